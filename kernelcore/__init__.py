@@ -1,0 +1,39 @@
+"""Fast, exact kernel methods with scikit-learn's interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+try:
+    import_module("kernelcore._core.threads")
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f"Python found kernelcore's unbuilt source folder, {__path__[0]}. Run `pip install .` "
+        "in the repository, then start Python in another folder or as `python -P`."
+    ) from error
+
+if TYPE_CHECKING:
+    from kernelcore.kernels import gram, gram_dot
+    from kernelcore.linear import LinearSVC, LinearSVR
+    from kernelcore.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+
+__version__ = "0.1.0"
+
+# Names load on first use, since importing scikit-learn takes over a second.
+_MODULES = {
+    "kernels": ["gram", "gram_dot"],
+    "linear": ["LinearSVC", "LinearSVR"],
+    "svm": ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"],
+}
+_HOME = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = list(_HOME)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME:
+        raise AttributeError(f"module 'kernelcore' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"kernelcore.{_HOME[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""Numerical layer: NumPy and SciPy on top of the compiled core, without scikit-learn."""

@@ -1,0 +1,1 @@
+core_include = include_directories('.')

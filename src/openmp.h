@@ -1,0 +1,16 @@
+/* The few OpenMP calls that the Cython layer makes, with serial stand-ins. */
+#ifndef KC_OPENMP_H
+#define KC_OPENMP_H
+
+#ifdef _OPENMP
+#include <omp.h>
+#define KC_HAS_OPENMP 1
+static inline int kc_max_threads(void) { return omp_get_max_threads(); }
+static inline void kc_stop_threads(void) { omp_pause_resource_all(omp_pause_hard); }
+#else
+#define KC_HAS_OPENMP 0
+static inline int kc_max_threads(void) { return 1; }
+static inline void kc_stop_threads(void) {}
+#endif
+
+#endif
