@@ -1,0 +1,1 @@
+"""The parts of the race: workloads, contenders, timing, checks, targets and reports."""
