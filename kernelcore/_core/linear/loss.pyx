@@ -1,0 +1,127 @@
+"""The four losses as one, and the passes over the rows that Newton's method makes.
+
+With the residual r = target - score, a row's loss is cost * max(|r| - epsilon, 0), or its square.
+Its multiplier, beta, is the slope in r and lies in [lower, upper]. Newton's method sees the smooth
+
+    beta(r) = clip(sharpness * cost * shrink(r, epsilon), lower, upper),
+
+which at sharpness 2 is the squared loss itself. Rows that are not clipped make up the *band*.
+"""
+from libc.math cimport INFINITY
+
+cdef enum:
+    SEARCH_STEPS = 60
+
+
+cdef const double *first_of(const double[::1] array):
+    return &array[0]
+
+
+cdef inline double slope_at(
+    const Terms *t, int64_t i, double residual, double sharpness, double *curvature
+) noexcept nogil:
+    cdef double beta = sharpness * t.cost[i] * shrink(residual, t.epsilon)
+    cdef bint in_band = (beta > t.lower[i]) & (beta < t.upper[i]) & (fabs(residual) >= t.epsilon)
+    curvature[0] = t.cost[i] * in_band
+    return clip(beta, t.lower[i], t.upper[i])
+
+
+cdef class Loss:
+    """Costs are positive. A bound is zero, or the cost (infinity if squared) with its sign."""
+
+    def __init__(self, target, cost, lower, upper, double epsilon, bint squared):
+        self.target, self.cost, self.lower, self.upper = target, cost, lower, upper
+        self.epsilon, self.squared, self.size = epsilon, squared, len(target)
+        self.terms = Terms(
+            first_of(target), first_of(cost), first_of(lower), first_of(upper), epsilon, squared
+        )
+
+    def take(self, rows):
+        return Loss(
+            self.target[rows], self.cost[rows], self.lower[rows], self.upper[rows],
+            self.epsilon, self.squared,
+        )
+
+    def measure(self, const double[::1] residual, const double[::1] beta):
+        """Return the total loss and the rows' total share of the duality gap."""
+        cdef double total = 0, gap = 0
+        cdef int64_t i
+        with nogil:
+            for i in range(self.size):
+                total += row_loss(&self.terms, i, residual[i])
+                gap += row_gap(&self.terms, i, residual[i], beta[i])
+        return total, gap
+
+    def respond(
+        self, const double[::1] residual, double sharpness, const double[::1] centre,
+        double[::1] beta, double[::1] change, double[::1] band,
+    ):
+        """Update beta, its change, and `band`: the cost in the band and zero elsewhere.
+
+        Return the size of the band, how many rows moved to another piece of beta(r), and the
+        squared distance of beta from `centre` in units of the objective.
+        """
+        cdef Terms t = self.terms
+        cdef double new, curvature, distance = 0
+        cdef int64_t i, size = 0, crossed = 0
+        with nogil:
+            for i in range(self.size):
+                new = slope_at(&t, i, residual[i], sharpness, &curvature)
+                size += curvature > 0
+                crossed += (
+                    (curvature != band[i])
+                    | ((curvature == 0) & (new != beta[i]))
+                    | ((t.epsilon > 0) & (new * beta[i] < 0))
+                )
+                distance += (new - centre[i]) * ((new - centre[i]) / t.cost[i])
+                change[i] = new - beta[i]
+                beta[i] = new
+                band[i] = curvature
+        return size, crossed, distance / sharpness
+
+    def distances(self, const double[::1] residual, double sharpness, double[::1] out):
+        """How far each residual is from the band."""
+        cdef Terms t = self.terms
+        cdef double r, far = t.epsilon + (INFINITY if t.squared else 1 / sharpness)
+        cdef double above, below
+        cdef int64_t i
+        with nogil:
+            for i in range(self.size):
+                r = residual[i]
+                above = fabs(r - clip(r, t.epsilon, far)) if t.upper[i] > 0 else INFINITY
+                below = fabs(r - clip(r, -far, -t.epsilon)) if t.lower[i] < 0 else INFINITY
+                out[i] = above if above < below else below
+
+    def search(
+        self, double[::1] residual, double sharpness, const double[::1] beta,
+        const double[::1] rates, double slope, double bend,
+    ):
+        """Move the residuals to the minimum along a line, and return the step taken.
+
+        Scores rise by `rates` a unit step. `slope` is the objective's derivative at step zero,
+        and `bend` is the penalty's second derivative.
+        """
+        cdef Terms t = self.terms
+        cdef double step = 1, low = 0, high = INFINITY, first, second, curvature, new
+        cdef int64_t i
+        with nogil:
+            for _ in range(SEARCH_STEPS):
+                first, second = slope + step * bend, 0
+                for i in range(self.size):
+                    new = slope_at(&t, i, residual[i] - step * rates[i], sharpness, &curvature)
+                    first -= rates[i] * (new - beta[i])
+                    second += curvature * rates[i] * rates[i]
+                if fabs(first) <= -1e-2 * slope:
+                    break
+                if first < 0:
+                    low = step
+                else:
+                    high = step
+                step -= first / (bend + sharpness * second)
+                if not low < step < high:
+                    step = 4 * low if high == INFINITY else low + (high - low) / (2 if low else 8)
+            else:
+                step = low
+            for i in range(self.size):
+                residual[i] -= step * rates[i]
+        return step

@@ -1,0 +1,1 @@
+"""Solvers that work through the weight vector of a linear model."""

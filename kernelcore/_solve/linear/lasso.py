@@ -1,0 +1,213 @@
+"""The L1 penalty with a squared loss: proximal Newton steps on a growing set of features."""
+
+import numpy as np
+from scipy.linalg.blas import dtrsv
+
+from kernelcore._core.linear.descent import DualDescent, lasso_sweeps
+from kernelcore._core.linear.loss import Loss
+from kernelcore._solve.linear.design import SLICE_WORK, Design, Floats, Indices, mirror
+from kernelcore._solve.linear.ridge import Solution, advance, relative
+from kernelcore._solve.linear.systems import DIRECT_LIMIT, BandGram, Overflow, factorise
+from kernelcore._solve.linear.team import Team
+
+_FEW_FEATURES = 128  # so few that picking among them saves nothing
+_MODEL_ROUNDS = 20
+_MOST_HELD = 200
+_DESCENT_PASSES = 100
+_SET_STEPS = 10
+_PATIENCE = 5
+_COLD_PULL = 3000  # the steepest gradient at zero that a cold start copes with
+_PATH_TOL = 0.2
+_CHEAP_WORK = 1_000_000
+
+
+def _settle_signs(hessian: Floats, gradient: Floats, w: Floats, team: Team) -> None:
+    """Move, in place, towards the model's minimum among weights of the same signs.
+
+    A weight that reaches zero is held there. In the coordinates that make the Hessian the
+    identity, that is a projection, so one factorisation serves for the whole path.
+    """
+    free = np.flatnonzero(w)
+    if len(free) == 0:
+        return
+    rows, values = hessian[free], w[free]
+    factor = factorise(rows[:, free])
+    remaining = dtrsv(factor, -gradient[free] - np.sign(values), trans=1)
+    held = np.empty((min(len(free), _MOST_HELD), len(free)))
+    for count in range(len(held)):
+        team.check()
+        move = dtrsv(factor, remaining) * (values != 0)
+        reach = np.where(values * move < 0, -values / move, np.inf)
+        step = min(1.0, reach.min())
+        values = np.where(reach <= step, 0, values + step * move)
+        if not step < 1:
+            break
+        normal = dtrsv(factor, 1.0 * (np.arange(len(free)) == reach.argmin()), trans=1)
+        for _ in range(2):  # once is not enough for orthogonality
+            normal -= (held[:count] @ normal) @ held[:count]
+        held[count] = normal = normal / np.sqrt(normal @ normal)
+        remaining = (1 - step) * (remaining - normal * (normal @ remaining))
+    move = values - w[free]
+    change = move @ rows
+    if move @ (gradient + change / 2)[free] + (np.abs(values) - np.abs(w[free])).sum() <= 0:
+        w[free] = values
+        gradient += change
+
+
+def _minimise_model(
+    hessian: Floats, gradient: Floats, w: Floats, goal: float, team: Team
+) -> Floats:
+    """Minimise a quadratic plus |w|_1: sweeps find the signs, and exact solves the values."""
+    w, gradient = w.copy(), gradient.copy()
+    # A little damping keeps the minimum finite when features are collinear.
+    hessian.flat[:: len(w) + 1] += 1e-11 * hessian.diagonal() + 1e-12
+    sweeps = min(10 + len(w) // 32, 10 * SLICE_WORK // len(w) ** 2)
+    for _ in range(_MODEL_ROUNDS):
+        if lasso_sweeps(hessian, gradient, w, goal, sweeps):
+            break
+        _settle_signs(hessian, gradient, w, team)
+        if _violations(gradient, w).max() <= goal:
+            break
+    return w
+
+
+def _descend_model(
+    design: Design, curvature: Floats, gradient: Floats, w: Floats, goal: float
+) -> tuple[Floats, bool]:
+    """The same without the Hessian, and whether it got there. The model has a dual's form."""
+    rows = np.flatnonzero(curvature)
+    roots = np.sqrt(curvature[rows])
+    columns = Design(design.weighted_columns(rows, roots), 0, design.team)
+    # Descent keeps the scores' change, which starts at zero.
+    unbounded = np.full(len(w), np.inf)
+    model = Loss(-gradient, np.ones(len(w)), -unbounded, unbounded, 1, False)
+    w, scratch = w.copy(), np.empty(len(w), dtype=np.int64)
+    norms = columns.norms + 1e-12
+    descent = DualDescent(columns.rows, model, norms, w, np.zeros(columns.width), scratch)
+    descent.restart(-gradient, goal, by_violation=True)
+    advance(descent, columns, _DESCENT_PASSES)
+    return w, descent.done
+
+
+def _violations(gradient: Floats, w: Floats) -> Floats:
+    return np.where(w == 0, np.abs(gradient) - 1, np.abs(gradient + np.sign(w)))
+
+
+class _Iterate:
+    """Weights with their residuals, multipliers and objective."""
+
+    def __init__(self, loss: Loss, w: Floats, residual: Floats) -> None:
+        self.w, self.residual = w, residual
+        self.beta, change, self.band = np.zeros((3, len(residual)))
+        loss.respond(residual, 2, self.beta, self.beta, change, self.band)
+        self.objective = loss.measure(residual, self.beta)[0] + np.abs(w).sum()
+
+    def gap(self, loss: Loss, gradient: Floats) -> float:
+        """The relative duality gap, with the multipliers scaled to be feasible."""
+        scale = 1 / max(1.0, np.abs(gradient).max())
+        gap = loss.measure(self.residual, scale * self.beta)[1]
+        return relative(gap + np.abs(self.w).sum() + scale * (gradient @ self.w), self.objective)
+
+
+class _Model:
+    """Minimises the objective's quadratic model, by descent for as long as that is cheaper."""
+
+    def __init__(self) -> None:
+        self._descent_failed = False
+
+    def use(self, design: Design) -> None:
+        self.design, self._gram = design, BandGram(design)
+
+    def minimise(self, point: _Iterate, gradient: Floats) -> Floats:
+        design, goal = self.design, 0.03 * _violations(gradient, point.w).max()
+        large_hessian = design.width > _FEW_FEATURES and 2 * design.width**2 > design.pass_work
+        if design.width > DIRECT_LIMIT or (large_hessian and not self._descent_failed):
+            w, done = _descend_model(design, 2 * point.band, gradient, point.w, goal)
+            self._descent_failed |= not done
+            return w
+        hessian = mirror(2 * self._gram.update(point.band))
+        if not np.isfinite(hessian.diagonal()).all():
+            raise Overflow
+        return _minimise_model(hessian, gradient, point.w, min(goal, 0.1), design.team)
+
+
+def _improve(model: _Model, loss: Loss, point: _Iterate, gradient: Floats) -> _Iterate:
+    """One proximal Newton step, halved until the objective falls."""
+    design, w = model.design, model.minimise(point, gradient)
+    move = w - point.w
+    rates = design.dot(move)
+    promise = gradient @ move + (np.abs(w) - np.abs(point.w)).sum()
+    for halvings in range(50):
+        design.team.check()
+        step = 0.5**halvings
+        trial = _Iterate(loss, point.w + step * move, point.residual - step * rates)
+        if trial.objective <= point.objective * (1 + 1e-13) + 0.01 * step * promise:
+            return trial
+    return point
+
+
+def _pick_features(gradient: Floats, w: Floats) -> Indices:
+    """The non-zero weights, as many again of the most promising, and the constant."""
+    priority = np.where(w == 0, np.abs(gradient), np.inf)[:-1]
+    size = max(_FEW_FEATURES, 2 * np.count_nonzero(w))
+    chosen = np.flatnonzero(priority > 0.8)
+    if len(chosen) > size:
+        chosen = np.sort(chosen[np.argpartition(priority[chosen], -size)[-size:]])
+    return np.append(chosen, len(w) - 1)
+
+
+def solve_l1(design: Design, loss: Loss, tol: float, max_iter: int) -> Solution:
+    """Minimise |w|_1 + loss, to a relative duality gap of `tol`."""
+    w, steps = np.zeros(design.width), 0
+    if design.width > _FEW_FEATURES:
+        # Wide data may be nearly separable, and then a cold start crawls: approach C from below.
+        pull = np.abs(design.combine(2 * loss.cost * loss.target)).max()
+        share = max(_COLD_PULL / pull, 1e-12)
+        while share < 0.5 and steps < max_iter // 2:
+            softer = Loss(loss.target, share * loss.cost, loss.lower, loss.upper, 0, True)
+            stage = _solve_from(
+                design, softer, w, _PATH_TOL, min(_SET_STEPS, max_iter // 2 - steps)
+            )
+            w, steps, share = stage.w, steps + max(1, stage.iterations), 4 * share
+    solution = _solve_from(design, loss, w, tol, max_iter - steps)
+    solution.iterations += steps
+    return solution
+
+
+def _solve_from(design: Design, loss: Loss, w: Floats, tol: float, max_iter: int) -> Solution:
+    point = _Iterate(loss, w, loss.target - design.dot(w))
+    whole = design.width <= _FEW_FEATURES or (
+        design.width <= min(DIRECT_LIMIT, design.height / 4) and not design.is_sparse
+    )
+    model = _Model()
+    model.use(design)
+    steps, stalls, lowest = 0, 0, (np.inf, np.inf)
+    confirmed = False
+    while True:
+        gradient = -design.combine(point.beta)
+        gap = point.gap(loss, gradient)
+        progress = gap < 0.9 * lowest[0] or point.objective < (1 - 1e-13) * lowest[1]
+        stalls = 0 if progress else stalls + 1
+        lowest = min(gap, lowest[0]), min(point.objective, lowest[1])
+        # Correlated features leave the weights loose at `tol`; where it is cheap, step once more.
+        settled = confirmed or tol >= _PATH_TOL or gap <= 1e-12 or design.gram_work > _CHEAP_WORK
+        confirmed = gap <= tol
+        if (confirmed and settled) or steps >= max_iter or stalls > _PATIENCE:
+            return Solution(point.w, gap, steps)
+        steps += 1
+        if whole:
+            point = _improve(model, loss, point, gradient)
+            continue
+
+        features = _pick_features(gradient, point.w)
+        part = design.take_features(features[:-1])
+        model.use(part)
+        point.w, gradient = point.w[features], gradient[features]
+        for _ in range(_SET_STEPS):
+            point = _improve(model, loss, point, gradient)
+            gradient = -part.combine(point.beta)
+            if point.gap(loss, gradient) <= max(0.1 * gap, tol / 2):
+                break
+        w = np.zeros(design.width)
+        w[features] = point.w
+        point.w = w

@@ -1,0 +1,89 @@
+"""Classification and regression as instances of one loss, and the choice of solver."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelcore._core.linear.loss import Loss
+from kernelcore._solve.linear.design import Design, Floats, compress
+from kernelcore._solve.linear.lasso import solve_l1
+from kernelcore._solve.linear.ridge import Solution, solve_l2
+from kernelcore._solve.linear.team import assemble
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`constant` is the value of the intercept's column, and `tol` the relative duality gap."""
+
+    penalty: str
+    squared: bool
+    constant: float
+    tol: float
+    max_iter: int
+    threads: int
+
+
+@dataclass
+class Fit:
+    """One model a row, and the `Solution` figures of each."""
+
+    coef: Floats
+    intercept: Floats
+    gaps: Floats
+    iterations: NDArray[np.intp]
+
+
+def _solve(design: Design, loss: Loss, settings: Settings) -> Solution:
+    if not loss.cost.all():
+        rows = np.flatnonzero(loss.cost)
+        if len(rows) == 0:
+            return Solution(np.zeros(design.width), 0.0, 0)
+        design, loss = Design(design.matrix[rows], design.constant, design.team), loss.take(rows)
+    solver = solve_l1 if settings.penalty == "l1" else solve_l2
+    with np.errstate(all="ignore"):  # the solvers test for overflow themselves
+        return solver(design, loss, settings.tol, settings.max_iter)
+
+
+def _fit(X: Any, loss_of: Callable[[int], Loss], count: int, settings: Settings) -> Fit:
+    """Solve `count` problems on X side by side."""
+    fit = Fit(np.empty((count, X.shape[1])), np.empty(count), np.empty(count), np.empty(count, int))
+
+    def solve(k: int) -> None:
+        solution = _solve(design, loss_of(k), settings)
+        fit.coef[k], fit.intercept[k] = solution.w[:-1], settings.constant * solution.w[-1]
+        fit.gaps[k], fit.iterations[k] = solution.gap, solution.iterations
+
+    with assemble(settings.threads, X.size) as team:
+        design = Design(compress(X), settings.constant, team)
+        team.map(solve, range(count))
+    return fit
+
+
+def fit_classes(
+    X: Any, codes: NDArray[np.intp], cost: Floats, factors: Floats, settings: Settings
+) -> Fit:
+    """Fit each class against the rest, or the second of two against the first.
+
+    As in LIBLINEAR, with over two classes a class's factor applies in its own fit only.
+    """
+    binary = len(factors) == 2
+
+    def loss_of(k: int) -> Loss:
+        code = 1 if binary else k
+        positive = codes == code
+        costs = cost * np.where(positive, factors[code], factors[0] if binary else 1.0)
+        limit = np.inf if settings.squared else costs
+        lower, upper = np.where(positive, 0.0, -limit), np.where(positive, limit, 0.0)
+        return Loss(2.0 * positive - 1, costs, lower, upper, 0, settings.squared)
+
+    return _fit(X, loss_of, 1 if binary else len(factors), settings)
+
+
+def fit_targets(X: Any, y: Floats, cost: Floats, epsilon: float, settings: Settings) -> Fit:
+    """Fit a regression that ignores errors up to `epsilon`."""
+    limit = np.full(len(y), np.inf) if settings.squared else cost
+    loss = Loss(np.ascontiguousarray(y), cost, -limit, limit, epsilon, settings.squared)
+    return _fit(X, lambda _: loss, 1, settings)

@@ -1,0 +1,115 @@
+"""A start for the SVM dual with a linear kernel, found through the weight vector."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kernelcore._core.linear.loss import Loss
+from kernelcore._solve.linear.design import Design, Floats, compress
+from kernelcore._solve.linear.newton import Newton
+from kernelcore._solve.linear.systems import DIRECT_LIMIT, Overflow
+from kernelcore._solve.linear.team import assemble
+
+_MAX_STEPS = 1000
+_PATIENCE = 4
+
+
+def _suits(X: Any) -> bool:
+    n, d = X.shape
+    return d < DIRECT_LIMIT and (n >= 2 * d or d <= 64)
+
+
+def _centred(X: Any) -> Any:
+    """With a free intercept a shift changes nothing, and a large one would cost digits."""
+    sample = X[:: max(1, X.shape[0] // 256)]
+    sample = sample.toarray() if sparse.issparse(X) else sample
+    mean = sample.mean(axis=0)
+    shift = np.where(np.abs(mean) > 10 * sample.std(axis=0), mean, 0)
+    if not shift.any():
+        return X
+    if sparse.issparse(X):  # the columns that move are nearly full already
+        return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(shift[None])
+    return X - shift
+
+
+def _kkt_gap(loss: Loss, residual: Floats, beta: Floats) -> float:
+    """The worst violating pair's gap, on the dual with both layers added up."""
+    rise = residual - np.where(beta >= 0, loss.epsilon, -loss.epsilon)
+    fall = residual + np.where(beta <= 0, loss.epsilon, -loss.epsilon)
+    highest = np.where(beta < loss.upper, rise, -np.inf).max()
+    return float(highest - np.where(beta > loss.lower, fall, np.inf).min())
+
+
+def _balance(loss: Loss, beta: Floats) -> None:
+    """Make beta sum to zero, by moving only free variables if they have the room."""
+    excess = beta.sum()
+    if excess == 0:
+        return
+    inside = np.minimum(np.minimum(loss.upper - beta, beta - loss.lower), np.abs(beta))
+    room = inside if inside.sum() > abs(excess) else np.maximum(np.sign(excess) * beta, 0)
+    if room is inside or abs(excess) > 1e-15 * room.sum():
+        beta -= room * (excess / room.sum())
+        np.clip(beta, loss.lower, loss.upper, out=beta)
+
+
+def _solve(design: Design, loss: Loss, tol: float) -> Floats:
+    newton = Newton(design, loss, np.zeros(design.width), free_intercept=True)
+    best, lowest, stalls = None, np.inf, 0
+    for residual in newton.stages(np.zeros(design.height), _MAX_STEPS):
+        gap = _kkt_gap(loss, residual, newton.beta)
+        if newton.precise:
+            # The dual's own gradient comes from X' beta, which matches w only at a minimum.
+            beta = newton.polished()
+            _balance(loss, beta)
+            true_gap = _kkt_gap(loss, loss.target - design.dot(design.combine(beta)), beta)
+            if true_gap < lowest:
+                best, lowest = beta, true_gap
+            stalls += gap < tol / 2
+            if lowest < 0.9 * tol or stalls > _PATIENCE:
+                break
+        newton.precise = newton.precise or gap < 5 * tol
+    if best is None:
+        best = newton.beta
+        _balance(loss, best)
+    return best
+
+
+def linear_start(
+    X: Any, linear: Floats, lower: Floats, upper: Floats, tol: float, threads: int
+) -> Floats | None:
+    """Nearly minimise |X'b|^2 / 2 + sum(linear * beta), where b = beta.sum(axis=0) sums to zero.
+
+    Parameters
+    ----------
+    X : C-ordered array or CSR matrix of shape (n, d)
+    linear, lower, upper : arrays of shape (layers, n)
+        One layer for classification: -y, with bounds [0, C] or [-C, 0]. Two for regression:
+        epsilon - y with bounds [0, C], then -epsilon - y with bounds [-C, 0].
+    tol : float
+        The gap of the worst violating pair to aim for.
+    threads : int
+
+    Returns
+    -------
+    array of shape (layers, n), or None
+        A feasible beta. None if X is too wide to gain from this, or its values overflow.
+    """
+    low, high = lower.sum(axis=0), upper.sum(axis=0)
+    if not (_suits(X) and low.any() and high.any()):
+        return None
+    cost = np.maximum(high, -low)
+    epsilon = float(np.mean(linear[0] - linear[-1]) / 2)
+    target = -linear.mean(axis=0)
+    if len(linear) == 2:
+        target -= np.median(target[cost > 0])  # the intercept absorbs it
+    loss = Loss(target, cost, low, high, epsilon, False)
+    rows = np.flatnonzero(cost > 0)
+    beta = np.zeros(len(cost))
+    with assemble(threads, X.size) as team, np.errstate(all="ignore"):
+        design = Design(compress(_centred(X if len(rows) == len(cost) else X[rows])), 1, team)
+        try:
+            beta[rows] = _solve(design, loss.take(rows), tol)
+        except Overflow:
+            return None
+    return np.clip(beta, lower, upper)

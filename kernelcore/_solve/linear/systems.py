@@ -1,0 +1,158 @@
+"""Three ways to solve Newton's system (I + sharpness X' diag(band) X) p = -gradient."""
+
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg.lapack import dpotrs
+
+from kernelcore._solve.linear.design import BLAS_SPEEDUP, Design, Floats
+
+# The largest matrix to factorise: one LAPACK call, which Ctrl-C cannot cut short.
+DIRECT_LIMIT = 2100
+_CG_STEPS = 250
+
+
+class Overflow(ValueError):
+    def __str__(self) -> str:
+        return "The fit overflowed: X, y, C or the weights are too large. Scale them down."
+
+
+def factor_work(size: int) -> float:
+    return size**2 * (10 + size / (6 * BLAS_SPEEDUP))
+
+
+def factorise(matrix: Floats) -> Floats:
+    """U with U'U = matrix, from its lower triangle. Raises the diagonal if rounding needs it."""
+    for exponent in range(-14, 3, 2):
+        try:
+            return np.linalg.cholesky(matrix).T
+        except np.linalg.LinAlgError:
+            matrix.flat[:: len(matrix) + 1] += 10.0**exponent * np.abs(matrix.diagonal())
+    raise Overflow
+
+
+def solve_positive(matrix: Floats, vector: Floats) -> Floats:
+    return dpotrs(factorise(matrix), vector)[0]
+
+
+class System(Protocol):
+    exact: bool
+
+    def solve(self, band: Floats, sharpness: float, gradient: Floats) -> Floats: ...
+
+
+class BandGram:
+    """X' diag(band) X, kept up to date from the rows that enter and leave the band."""
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+        self._band = np.zeros(design.height)
+        self._gram = np.zeros((0, 0))
+        self._peak = np.zeros(design.width)
+
+    def _of(self, factors: Floats) -> Floats:
+        rows = np.flatnonzero(factors > 0)
+        return self._design.take(rows).gram(factors[rows])
+
+    def update(self, band: Floats) -> Floats:
+        design = self._design
+        if design.gram_work < 100_000:
+            return design.gram(band)
+        change = band - self._band
+        if np.count_nonzero(change != 0) < np.count_nonzero(band > 0):
+            self._gram += self._of(change)
+            self._peak = np.maximum(self._peak, self._gram.diagonal())
+            self._gram -= self._of(-change)
+            # A column that has lost nearly all its mass would be left with rounding errors.
+            stale = (self._peak > 1e6 * (np.abs(self._gram.diagonal()) + 1)).any()
+        else:
+            stale = True
+        if stale:
+            self._gram = self._of(band)
+            self._peak = self._gram.diagonal().copy()
+        self._band = band.copy()
+        return self._gram
+
+
+class FeatureSystem:
+    """Few features: factorise the Hessian."""
+
+    exact = True
+
+    def __init__(self, design: Design, free_intercept: bool) -> None:
+        self._gram = BandGram(design)
+        self._free_intercept = free_intercept
+
+    def solve(self, band: Floats, sharpness: float, gradient: Floats) -> Floats:
+        hessian = sharpness * self._gram.update(band)
+        corner = hessian[-1, -1]
+        hessian.reshape(-1)[:: len(hessian) + 1] += 1
+        if self._free_intercept and band.any():
+            hessian[-1, -1] = corner
+        return solve_positive(hessian, -gradient)
+
+
+class RowSystem:
+    """Few rows: factorise their inner products, by Woodbury's identity."""
+
+    exact = True
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+
+    def solve(self, band: Floats, sharpness: float, gradient: Floats) -> Floats:
+        rows = np.flatnonzero(band)
+        if len(rows) == 0:
+            return -gradient
+        inner = self._design.kernel[np.ix_(rows, rows)]
+        inner.flat[:: len(rows) + 1] += 1 / (sharpness * band[rows])
+        subset = self._design.take(rows)
+        return subset.combine(solve_positive(inner, subset.dot(gradient))) - gradient
+
+
+class IterativeSystem:
+    """Many of both: conjugate gradients, preconditioned by a damped diagonal."""
+
+    exact = False
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+
+    def solve(self, band: Floats, sharpness: float, gradient: Floats) -> Floats:
+        rows = np.flatnonzero(band)
+        subset, curvature = self._design.take(rows), sharpness * band[rows]
+        # The full diagonal would scatter the many eigenvalues that are exactly one.
+        inverse = 1 / (1 + 0.01 * subset.squares(curvature))
+        solution, residual = np.zeros(len(gradient)), -gradient
+        direction = inverse * residual
+        size, gain = residual @ direction, 0.0
+        for count in range(1, _CG_STEPS + 1):
+            if not size > 0:
+                break
+            product = direction + subset.combine(curvature * subset.dot(direction))
+            step = size / (direction @ product)
+            solution += step * direction
+            residual -= step * product
+            gain += step * size
+            if count * step * size < 0.05 * gain:  # the quadratic model has stopped falling
+                break
+            scaled = inverse * residual
+            size, previous = residual @ scaled, size
+            direction = scaled + (size / previous) * direction
+        return solution
+
+
+def has_few_rows(design: Design) -> bool:
+    return (
+        design.matrix is not None
+        and design.height <= DIRECT_LIMIT
+        and (design.width > max(2 * design.height, 64) or design.width > DIRECT_LIMIT)
+    )
+
+
+def choose_system(design: Design, free_intercept: bool) -> System:
+    if has_few_rows(design) and not free_intercept:
+        return RowSystem(design)
+    if design.width <= DIRECT_LIMIT:
+        return FeatureSystem(design, free_intercept)
+    return IterativeSystem(design)

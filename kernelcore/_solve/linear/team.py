@@ -1,0 +1,91 @@
+"""Threads for the linear solvers, whose steps mix compiled loops with BLAS and LAPACK."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_INLINE_SIZE = 100_000  # stored values below which threads cost more than they save
+
+
+class Team:
+    """Runs short tasks side by side. Tasks that start tasks run those themselves."""
+
+    def __init__(self, threads: int = 1) -> None:
+        self._threads = threads
+        self._pool: ThreadPoolExecutor | None = None
+        self._busy = False
+        self._cancelled = False
+
+    @property
+    def threads(self) -> int:
+        """Threads that a call to `map` would use now."""
+        return 1 if self._busy else self._threads
+
+    def check(self) -> None:
+        """End a task whose caller has been interrupted."""
+        if self._cancelled:
+            raise CancelledError
+
+    def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        if self.threads == 1 or len(items) == 1:
+            return [task(item) for item in items]
+        self._pool = self._pool or ThreadPoolExecutor(self._threads)
+        self._busy = True
+        results = list(self._pool.map(task, items))
+        self._busy = False
+        return results
+
+    def close(self) -> None:
+        self._cancelled = True
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread. The limit is global, so the last fit to leave lifts it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._fits = 0
+        self._limit = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._fits == 0:
+                self._limit.enter_context(_blas().limit(limits=1))
+            self._fits += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._fits -= 1
+            if self._fits == 0:
+                self._limit.close()
+
+
+_SERIAL_BLAS = _SerialBlas()
+
+
+@contextmanager
+def assemble(threads: int, size: int) -> Iterator[Team]:
+    """A team for a matrix of `size` stored values, with BLAS's own threads out of its way."""
+    if size < _INLINE_SIZE:
+        threads = 1
+    team = Team(threads)
+    with _SERIAL_BLAS:
+        try:
+            yield team
+        finally:
+            team.close()

@@ -1,0 +1,121 @@
+"""Every solver reaches the optimum, judged by LIBLINEAR and by objectives written out in NumPy."""
+
+import warnings
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn import datasets, svm
+
+from kernelcore import linear
+from kernelcore._solve.linear import lasso, ridge, systems
+
+CLASSIFIERS = [{}, {"loss": "hinge"}, {"penalty": "l1"}]
+REGRESSORS = [{}, {"epsilon": 0.3}, {"loss": "squared_epsilon_insensitive", "epsilon": 0.3}]
+MODELS = [("LinearSVC", p) for p in CLASSIFIERS] + [("LinearSVR", p) for p in REGRESSORS]
+each_model = pytest.mark.parametrize(("name", "params"), MODELS)
+
+
+def objectives(model, X, y, weights=1.0):
+    coef = np.atleast_2d(model.coef_)
+    scores = X @ coef.T + model.intercept_
+    if hasattr(model, "classes_"):
+        signs = np.where(y[:, None] == model.classes_[-len(coef) :], 1, -1)
+        errors = np.maximum(1 - signs * scores, 0)
+    else:
+        errors = np.maximum(np.abs(y[:, None] - scores) - model.epsilon, 0)
+    losses = (weights * errors.T ** (1 + model.loss.startswith("squared"))).sum(axis=1)
+    w = np.column_stack([coef, np.zeros(len(coef)) + model.intercept_ / model.intercept_scaling])
+    if getattr(model, "penalty", "l2") == "l1":
+        return np.abs(w).sum(axis=1) + model.C * losses
+    return (w**2).sum(axis=1) / 2 + model.C * losses
+
+
+def liblinear(name, params, X, y, weights=None, **options):
+    with warnings.catch_warnings(action="ignore"):
+        return getattr(svm, name)(random_state=0, **params, **options).fit(X, y, weights)
+
+
+def assert_as_good_as_liblinear(name, params, X, y, weights=None):
+    ours = getattr(linear, name)(**params).fit(X, y, weights)
+    theirs = liblinear(name, params, X, y, weights, tol=1e-6, max_iter=2000)
+    weights = 1.0 if weights is None else weights
+    bound = objectives(theirs, X, y, weights) * (1 + 1e-4)
+    assert (objectives(ours, X, y, weights) <= bound).all()
+
+
+def problem(name, n, d, density=1.0, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, d)) * (rng.random((n, d)) < density)
+    y = X @ rng.normal(size=d) / np.sqrt(d * density) + 0.3 * rng.normal(size=n) + 0.5
+    return X, y if name == "LinearSVR" else y > 0
+
+
+@each_model
+@pytest.mark.parametrize("data", ["iris", "wine", "breast_cancer"])
+def test_defaults_converge_on_unscaled_data(name, params, data):
+    X, y = getattr(datasets, f"load_{data}")(return_X_y=True)
+    assert_as_good_as_liblinear(name, params, X, y)
+
+
+@pytest.mark.parametrize("params", REGRESSORS)
+def test_defaults_converge_on_unscaled_targets(params):
+    X, y = datasets.load_diabetes(return_X_y=True, scaled=False)
+    assert_as_good_as_liblinear("LinearSVR", params, X, y)
+
+
+@each_model
+@pytest.mark.parametrize(
+    ("n", "d", "density"), [(12_000, 12, 1), (40, 300, 1), (2500, 100, 0.05), (2200, 2200, 0.003)]
+)
+def test_shapes(name, params, n, d, density):
+    X, y = problem(name, n, d, density)
+    X = sparse.csr_array(X) if d > 1000 else X
+    assert_as_good_as_liblinear(name, {"C": 0.2, **params}, X, y)
+
+
+@each_model
+@pytest.mark.parametrize("seed", range(8))
+def test_random_settings(name, params, seed):
+    rng = np.random.default_rng(seed)
+    X, y = problem(name, rng.integers(20, 120), rng.integers(1, 90), rng.uniform(0.1, 1), seed)
+    X *= 10 ** rng.uniform(-2, 2, X.shape[1])
+    X[0], X[1] = 0, X[2]
+    params = {
+        "C": 10 ** rng.uniform(-3, 2),
+        "fit_intercept": seed % 3 > 0,
+        "intercept_scaling": 10 ** rng.uniform(-1, 2),
+        **params,
+    }
+    assert_as_good_as_liblinear(name, params, X, y, rng.uniform(0.1, 3, len(y)))
+
+
+@each_model
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("descent_first", [True, False])
+def test_solvers_for_large_problems_agree_with_direct_ones(
+    name, params, form, descent_first, monkeypatch
+):
+    X, y = problem(name, 150, 200, 0.1)
+    direct = getattr(linear, name)(tol=1e-9, **params).fit(X, y)
+    for module in (lasso, ridge, systems):
+        monkeypatch.setattr(module, "DIRECT_LIMIT", 0)
+    monkeypatch.setattr(ridge, "_SMALL_WORK", 0 if descent_first else np.inf)
+    iterative = getattr(linear, name)(**params).fit(form(X), y)
+    assert_allclose(objectives(iterative, X, y), objectives(direct, X, y), rtol=1e-4)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_class_weights_act_as_in_liblinear(classes):
+    X, y = datasets.load_iris(return_X_y=True)
+    y = np.maximum(y, 3 - classes)
+    params = {"class_weight": {1: 5.0, 2: 0.3}, "tol": 1e-10}
+    ours, theirs = linear.LinearSVC(**params).fit(X, y), liblinear("LinearSVC", params, X, y)
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-4)
+
+
+@each_model
+def test_no_information_gives_no_weights(name, params):
+    fitted = getattr(linear, name)(fit_intercept=False, **params)
+    assert not fitted.fit(sparse.csr_array((4, 3)), [0, 1, 0, 1]).coef_.any()
