@@ -149,7 +149,7 @@ def _improve(model: _Model, loss: Loss, point: _Iterate, gradient: Floats) -> _I
 def _pick_features(gradient: Floats, w: Floats) -> Indices:
     """The non-zero weights, as many again of the most promising, and the constant."""
     priority = np.where(w == 0, np.abs(gradient), np.inf)[:-1]
-    size = max(_FEW_FEATURES, 2 * np.count_nonzero(w))
+    size = max(_FEW_FEATURES, 2 * int(np.count_nonzero(w)))
     chosen = np.flatnonzero(priority > 0.8)
     if len(chosen) > size:
         chosen = np.sort(chosen[np.argpartition(priority[chosen], -size)[-size:]])

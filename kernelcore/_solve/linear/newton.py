@@ -93,7 +93,7 @@ class Newton:
                 direction = self._system.solve(self._band, self.sharpness, gradient)
             else:
                 direction, solved = self._solve_on(np.flatnonzero(near), accuracy)
-            slope = gradient @ direction
+            slope = float(gradient @ direction)
             if not np.isfinite(slope):
                 raise Overflow
             if slope >= 0:
@@ -104,7 +104,7 @@ class Newton:
                 self.beta,
                 self.design.dot(direction),
                 slope,
-                direction @ self._penalised(direction),
+                float(direction @ self._penalised(direction)),
             )
             self.w += step * direction
             crossed = self._respond()
@@ -127,7 +127,7 @@ class Newton:
         sample = distances[:: max(1, size // 200)]
         rank = size * len(sample) // len(near)
         near |= distances <= np.partition(sample, rank)[rank]
-        return 2 * np.count_nonzero(near) < len(near)
+        return 2 * int(np.count_nonzero(near)) < len(near)
 
     def _solve_on(self, rows: Indices, accuracy: float) -> tuple[Floats, bool]:
         """The move of w to the minimum with the other rows' multipliers held."""
@@ -168,7 +168,7 @@ class Newton:
             yield residual
 
             if on_trial and not solved:
-                # On nearly separable data the band is thin, and a step finds only a few of its rows.
+                # On nearly separable data the band is thin, and a step finds few of its rows.
                 gentle = self._gentle_reach(scale)
                 if 0 < gentle < self.sharpness / 100:
                     reach, on_trial = gentle, False

@@ -25,7 +25,7 @@ def factorise(matrix: Floats) -> Floats:
     """U with U'U = matrix, from its lower triangle. Raises the diagonal if rounding needs it."""
     for exponent in range(-14, 3, 2):
         try:
-            return np.linalg.cholesky(matrix).T
+            return np.asarray(np.linalg.cholesky(matrix).T)
         except np.linalg.LinAlgError:
             matrix.flat[:: len(matrix) + 1] += 10.0**exponent * np.abs(matrix.diagonal())
     raise Overflow
@@ -130,10 +130,10 @@ class IterativeSystem:
             if not size > 0:
                 break
             product = direction + subset.combine(curvature * subset.dot(direction))
-            step = size / (direction @ product)
+            step = float(size / (direction @ product))
             solution += step * direction
             residual -= step * product
-            gain += step * size
+            gain += float(step * size)
             if count * step * size < 0.05 * gain:  # the quadratic model has stopped falling
                 break
             scaled = inverse * residual
