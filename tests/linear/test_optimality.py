@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn import datasets, svm
 
 from kernelcore import linear
-from kernelcore._solve.linear import lasso, ridge, systems
+from kernelcore._solve.linear import lasso, newton, ridge, systems
 
 CLASSIFIERS = [{}, {"loss": "hinge"}, {"penalty": "l1"}]
 REGRESSORS = [{}, {"epsilon": 0.3}, {"loss": "squared_epsilon_insensitive", "epsilon": 0.3}]
@@ -119,3 +119,23 @@ def test_class_weights_act_as_in_liblinear(classes):
 def test_no_information_gives_no_weights(name, params):
     fitted = getattr(linear, name)(fit_intercept=False, **params)
     assert not fitted.fit(sparse.csr_array((4, 3)), [0, 1, 0, 1]).coef_.any()
+
+
+@each_model
+def test_features_of_wildly_different_scales(name, params):
+    X, y = problem(name, 300, 20)
+    assert_as_good_as_liblinear(name, {"C": 100, **params}, X * np.logspace(-2, 6, 20) + 100, y)
+
+
+def test_few_rows_of_huge_features():
+    X, y = problem("LinearSVC", 15, 140)
+    assert_as_good_as_liblinear("LinearSVC", {"C": 100}, X * np.logspace(-2, 6, 140) + 100, y)
+
+
+@each_model
+def test_a_start_from_a_sample_changes_nothing(name, params, monkeypatch):
+    X, y = problem(name, 5000, 3)
+    plain = getattr(linear, name)(**params).fit(X, y)
+    monkeypatch.setattr(newton, "_MANY_ROWS", 0)
+    sampled = getattr(linear, name)(**params).fit(X, y)
+    assert_allclose(objectives(sampled, X, y), objectives(plain, X, y), rtol=1e-4)

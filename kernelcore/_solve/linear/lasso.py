@@ -60,7 +60,7 @@ def _minimise_model(
     """Minimise a quadratic plus |w|_1: sweeps find the signs, and exact solves the values."""
     w, gradient = w.copy(), gradient.copy()
     # A little damping keeps the minimum finite when features are collinear.
-    hessian.flat[:: len(w) + 1] += 1e-11 * hessian.diagonal() + 1e-12
+    hessian.flat[:: len(w) + 1] += 1e-14 * hessian.diagonal() + 1e-12
     sweeps = min(10 + len(w) // 32, 10 * SLICE_WORK // len(w) ** 2)
     for _ in range(_MODEL_ROUNDS):
         if lasso_sweeps(hessian, gradient, w, goal, sweeps):

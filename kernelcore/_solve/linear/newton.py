@@ -6,6 +6,7 @@ shifted by the last stage's multipliers, and the fixed point is the optimum of t
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,8 @@ _ITERATIVE_ACCURACY = 1e-7
 _STAGE_STEPS = 50
 _TRIAL_STEPS = 8
 _EASY_STEPS = 6
+_MANY_ROWS = 100_000
+_SAMPLING = 10
 _SUBSET_WORK = 300_000  # a pass cheaper than this is not worth avoiding
 _SHARPEST = 1e7
 
@@ -37,7 +40,7 @@ class Newton:
     def __init__(self, design: Design, loss: Loss, w: Floats, free_intercept: bool = False) -> None:
         self.design, self.loss, self.w = design, loss, w
         self._free_intercept = free_intercept
-        self._system = choose_system(design, free_intercept)
+        self._system = choose_system(design, loss.cost, free_intercept)
         self.beta, self._change, self._band = np.zeros((3, design.height))
         self._support = np.zeros(design.width)  # X' beta + pull
         self.steps = self._inner_steps = 0
@@ -152,12 +155,25 @@ class Newton:
             return 0
         return _STAGE_ACCURACY if reach < np.inf else _ITERATIVE_ACCURACY
 
+    def _rehearse(self) -> float:
+        """Move w by a few stages on a sample of the rows, and return their sharpness."""
+        rows = np.flatnonzero(np.random.default_rng(0).random(self.design.height) < 1 / _SAMPLING)
+        part = self.loss.take(rows)
+        cost, lower, upper = (_SAMPLING * each for each in (part.cost, part.lower, part.upper))
+        loss = Loss(part.target, cost, lower, upper, part.epsilon, part.squared)
+        sample = Newton(self.design.take(rows), loss, self.w, self._free_intercept)
+        for _ in islice(sample.stages(np.zeros(len(rows)), _STAGE_STEPS), 1 if loss.squared else 3):
+            pass
+        return sample.sharpness
+
     def stages(self, beta: Floats, max_steps: int, head_start: float = 1) -> Iterator[Floats]:
         """Yield the plain residuals after each stage, until the steps run out."""
         design, loss = self.design, self.loss
-        residual = loss.target - design.dot(self.w)
         scale = float(loss.cost @ np.abs(loss.target) / loss.cost.sum()) or 1.0
         reach = np.inf if loss.squared else 0.5 * head_start / scale
+        if design.height > max(_MANY_ROWS, 100 * _SAMPLING * design.width) and not self.w.any():
+            reach = max(reach, self._rehearse())
+        residual = loss.target - design.dot(self.w)
         near_size, on_trial = 0, True
         while self.steps < max_steps:
             before, self._inner_steps = self.steps, 0

@@ -12,7 +12,7 @@ from kernelcore._solve.linear.newton import Newton
 from kernelcore._solve.linear.systems import DIRECT_LIMIT, Overflow, factor_work, has_few_rows
 
 _ROUND_PASSES = 8  # the most work between two measurements of the gap
-_FEWEST_PASSES = 30  # descent hardly ever needs less
+_FEWEST_PASSES = 30  # on tall data, descent hardly ever needs less
 _SMALL_WORK = 3_000_000  # Newton's method takes a millisecond, and is exact
 _PATIENCE = 3  # stages without progress, after which rounding is to blame
 
@@ -64,7 +64,7 @@ def _descend(
     w, residual = np.zeros(design.width), loss.target
     scratch = np.empty(design.height, dtype=np.int64)
     typical = design.norms.mean() / (design.constant**2 or 1) - 1  # against the constant's square
-    damping = min(max(typical / 2, 0.05), 1) if design.constant else 1
+    damping = min(max(typical / 4, 0.05), 1) if design.constant else 1
     descent = DualDescent(design.rows, loss, design.norms, beta, w, scratch, damping)
     history: list[tuple[float, float]] = []
     while True:
@@ -92,7 +92,8 @@ def solve_l2(design: Design, loss: Loss, tol: float, max_iter: int) -> Solution:
     best = Solution(np.zeros(design.width), 1.0, 0)
     work = _newton_work(design, loss.squared)
     passes = work / (3 * design.pass_work)  # a shuffled pass that also writes costs triple
-    if passes > _FEWEST_PASSES and work > _SMALL_WORK:
+    fewest = _FEWEST_PASSES if design.width < design.height else _ROUND_PASSES
+    if passes > fewest and work > _SMALL_WORK:
         best = _descend(design, loss, beta, tol, (max_iter + 1) // 2, passes)
         if best.gap <= tol:
             return best
@@ -114,7 +115,7 @@ def solve_l2(design: Design, loss: Loss, tol: float, max_iter: int) -> Solution:
         if objective < lowest[1] or gap <= tol:
             best.w = newton.w.copy()
         lowest = min(gap, lowest[0]), min(objective, lowest[1])
-        best.gap = lowest[0]
+        best.gap = min(lowest[0], 1)
         if gap <= tol or stalls > _PATIENCE + 10 * (not newton.precise):
             break
     best.iterations += newton.steps

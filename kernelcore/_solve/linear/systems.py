@@ -150,9 +150,12 @@ def has_few_rows(design: Design) -> bool:
     )
 
 
-def choose_system(design: Design, free_intercept: bool) -> System:
+def choose_system(design: Design, cost: Floats, free_intercept: bool) -> System:
     if has_few_rows(design) and not free_intercept:
-        return RowSystem(design)
+        # Woodbury's identity subtracts terms this much larger than its result.
+        cancels = cost @ design.norms > 1e12
+        if not cancels or design.width > DIRECT_LIMIT:
+            return RowSystem(design)
     if design.width <= DIRECT_LIMIT:
         return FeatureSystem(design, free_intercept)
     return IterativeSystem(design)

@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_INLINE_SIZE = 100_000  # stored values below which threads cost more than they save
+_INLINE_SIZE = 150_000  # stored values below which threads cost more than they save
 
 
 class Team:
