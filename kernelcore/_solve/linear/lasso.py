@@ -14,9 +14,11 @@ _FEW_FEATURES = 128  # so few that picking among them saves nothing
 _MODEL_ROUNDS = 20
 _MOST_HELD = 200
 _DESCENT_PASSES = 100
-_SET_STEPS = 10
+_SET_STEPS = 4
 _PATIENCE = 5
-_COLD_PULL = 3000  # the steepest gradient at zero that a cold start copes with
+# The steepest gradient at zero that a cold start copes with.
+_TALL_PULL = 3000
+_WIDE_PULL = 100
 _PATH_TOL = 0.2
 _CHEAP_WORK = 1_000_000
 
@@ -162,7 +164,7 @@ def solve_l1(design: Design, loss: Loss, tol: float, max_iter: int) -> Solution:
     if design.width > _FEW_FEATURES:
         # Wide data may be nearly separable, and then a cold start crawls: approach C from below.
         pull = np.abs(design.combine(2 * loss.cost * loss.target)).max()
-        share = max(_COLD_PULL / pull, 1e-12)
+        share = max((_WIDE_PULL if design.width > design.height else _TALL_PULL) / pull, 1e-12)
         while share < 0.5 and steps < max_iter // 2:
             softer = Loss(loss.target, share * loss.cost, loss.lower, loss.upper, 0, True)
             stage = _solve_from(
