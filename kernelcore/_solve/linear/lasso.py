@@ -116,18 +116,25 @@ class _Model:
 
     def __init__(self) -> None:
         self._descent_failed = False
+        self._caution: Floats | float = 0.0
+
+    def learn(self, blocking: Floats | float, cost: Floats) -> None:
+        """Keep some fading curvature for rows outside the band that cut a step short."""
+        faded = self._caution / 2
+        self._caution = np.maximum(faded * (faded > 1e-6 * cost), blocking)
 
     def use(self, design: Design) -> None:
         self.design, self._gram = design, BandGram(design)
 
     def minimise(self, point: _Iterate, gradient: Floats) -> Floats:
         design, goal = self.design, 0.03 * _violations(gradient, point.w).max()
+        band = np.maximum(point.band, self._caution)
         large_hessian = design.width > _FEW_FEATURES and 2 * design.width**2 > design.pass_work
         if design.width > DIRECT_LIMIT or (large_hessian and not self._descent_failed):
-            w, done = _descend_model(design, 2 * point.band, gradient, point.w, goal)
+            w, done = _descend_model(design, 2 * band, gradient, point.w, goal)
             self._descent_failed |= not done
             return w
-        hessian = mirror(2 * self._gram.update(point.band))
+        hessian = mirror(2 * self._gram.update(band))
         if not np.isfinite(hessian.diagonal()).all():
             raise Overflow
         return _minimise_model(hessian, gradient, point.w, min(goal, 0.1), design.team)
@@ -139,12 +146,15 @@ def _improve(model: _Model, loss: Loss, point: _Iterate, gradient: Floats) -> _I
     move = w - point.w
     rates = design.dot(move)
     promise = gradient @ move + (np.abs(w) - np.abs(point.w)).sum()
+    blocking: Floats | float = 0.0
     for halvings in range(50):
         design.team.check()
         step = 0.5**halvings
         trial = _Iterate(loss, point.w + step * move, point.residual - step * rates)
         if trial.objective <= point.objective * (1 + 1e-13) + 0.01 * step * promise:
+            model.learn(blocking, loss.cost)
             return trial
+        blocking = 0.01 * trial.band
     return point
 
 
