@@ -115,7 +115,7 @@ class _Model:
     """Minimises the objective's quadratic model, by descent for as long as that is cheaper."""
 
     def __init__(self) -> None:
-        self._descent_failed = False
+        self.descent_failed = False
         self._caution: Floats | float = 0.0
 
     def learn(self, blocking: Floats | float, cost: Floats) -> None:
@@ -130,9 +130,9 @@ class _Model:
         design, goal = self.design, 0.03 * _violations(gradient, point.w).max()
         band = np.maximum(point.band, self._caution)
         large_hessian = design.width > _FEW_FEATURES and 2 * design.width**2 > design.pass_work
-        if design.width > DIRECT_LIMIT or (large_hessian and not self._descent_failed):
+        if design.width > DIRECT_LIMIT or (large_hessian and not self.descent_failed):
             w, done = _descend_model(design, 2 * band, gradient, point.w, goal)
-            self._descent_failed |= not done
+            self.descent_failed |= not done
             return w
         hessian = mirror(2 * self._gram.update(band))
         if not np.isfinite(hessian.diagonal()).all():
@@ -158,10 +158,13 @@ def _improve(model: _Model, loss: Loss, point: _Iterate, gradient: Floats) -> _I
     return point
 
 
-def _pick_features(gradient: Floats, w: Floats) -> Indices:
+def _pick_features(gradient: Floats, w: Floats, direct: bool) -> Indices:
     """The non-zero weights, as many again of the most promising, and the constant."""
     priority = np.where(w == 0, np.abs(gradient), np.inf)[:-1]
-    size = max(_FEW_FEATURES, 2 * int(np.count_nonzero(w)))
+    support = int(np.count_nonzero(w))
+    size = max(_FEW_FEATURES, 2 * support)
+    if direct and support < 0.95 * DIRECT_LIMIT:
+        size = min(size, DIRECT_LIMIT - 1)  # few enough to factorise
     chosen = np.flatnonzero(priority > 0.8)
     if len(chosen) > size:
         chosen = np.sort(chosen[np.argpartition(priority[chosen], -size)[-size:]])
@@ -211,7 +214,7 @@ def _solve_from(design: Design, loss: Loss, w: Floats, tol: float, max_iter: int
             point = _improve(model, loss, point, gradient)
             continue
 
-        features = _pick_features(gradient, point.w)
+        features = _pick_features(gradient, point.w, model.descent_failed)
         part = design.take_features(features[:-1])
         model.use(part)
         point.w, gradient = point.w[features], gradient[features]
