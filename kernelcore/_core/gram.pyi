@@ -1,0 +1,12 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelcore._core.samples import Formula, Samples
+
+def fill(
+    formula: Formula, left: Samples, right: Samples, out: NDArray[np.float64], threads: int
+) -> None: ...
+def multiply(
+    formula: Formula, left: Samples, right: Samples, vectors: NDArray[np.float64], threads: int
+) -> NDArray[np.float64]: ...
+def norms(formula: Formula, samples: Samples, threads: int) -> NDArray[np.float64]: ...

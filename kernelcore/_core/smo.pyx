@@ -1,0 +1,247 @@
+"""Two-level SMO as a state machine: each `advance` does a bounded piece of work.
+
+A round picks a working set, solves its block to a fraction of the gap, and updates the active
+scores with the rows that moved. A review wakes every shrunk sample and looks at them all.
+Rounds run in single precision where the kernel allows it. When they have done what they can,
+every score whose rounding could matter is recomputed in double, and so is any further round.
+"""
+cimport cython
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport INFINITY, fabs, isinf, sqrt
+from libc.stdint cimport int64_t
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+from kernelcore._core.simd cimport KC_MAX_BLOCK, KC_PAD, KC_PANEL, round_up
+from kernelcore._core.variables cimport net_beta
+
+cdef int PATIENCE = 30  # rounds at the level of rounding before that level is accepted
+
+
+cdef double now() noexcept nogil:
+    cdef timespec time
+    clock_gettime(CLOCK_MONOTONIC, &time)
+    return time.tv_sec + 1e-9 * time.tv_nsec
+
+
+@cython.final
+cdef class Solver:
+    def __init__(self, Tiler tiler, int64_t cache_bytes):
+        self.tiler = tiler
+        self.variables = Variables()
+        self.cache = RowCache(cache_bytes)
+        self.update = ScoreUpdate(self.variables, tiler, self.cache)
+        self.levels = Levels(self.variables)
+        self.working_set = WorkingSet(self.variables)
+        self.block = Block(self.variables, tiler, self.cache)
+        self.stage = FINISHED
+
+    cdef int start(self, const Problem *problem, bint same_samples, bint more_follow,
+                   double seconds) except -1 nogil:
+        """Begin a problem. On the same samples as the last, it inherits the cache."""
+        cdef int64_t k
+        self.problem = problem[0]
+        if not same_samples:
+            self.variables.allocate(problem, self.settings.magnitude)
+        self.variables.load(problem)
+        self.unbounded, self.linear_size = False, 0
+        for k in range(self.variables.layers * self.variables.stride):
+            self.unbounded |= isinf(self.variables.upper[k] - self.variables.lower[k]) != 0
+            self.linear_size = max(self.linear_size, fabs(self.variables.linear[k]))
+        self.tiler.set_precision(self.settings.rounding != NULL and self.linear_size < 1e8
+                                 and self.variables.energy < 1e16
+                                 and problem.tol > 1e-12 and not self.unbounded)
+        if not same_samples:
+            self.cache.reset(problem.count, problem.count, self.tiler.routines.real_size)
+        self.update.keep_all = more_follow
+        self.stage, self.status = REVIEW, CONVERGED
+        self.stalled = self.packed = False
+        self.steps = self.rounds = self.noisy_rounds = self.refreshes = 0
+        self.working_set.size = self.size = 0
+        self.rounds_at_review = -1
+        self.block.magnitude = self.first_gap = self.next_shrink = 0
+        self.best_gap = self.milestone_gap = INFINITY
+        self.started, self.work_at_start = now(), self.work()
+        self.deadline = self.started + seconds
+        self.update.begin(0, problem.count)
+        for k in range(problem.count):
+            self.update.add(k, net_beta(self.variables, k) - self.variables.anchor[k])
+        return self._prepare_columns() if self.update.pending() else 0
+
+    cdef int advance(self) except -1 nogil:
+        if self.update.pending():
+            return self.update.advance()
+        if self.stage == ROUNDS:
+            return self._round()
+        return self.levels.wake(self.update) if self.levels.depth else self._review()
+
+    cdef double work(self) noexcept nogil:
+        return self.update.work + self.block.work
+
+    cdef double tolerance(self) noexcept nogil:
+        """The gap to reach."""
+        cdef double margin = (self.variables.extremes[0][1] - self.variables.extremes[1][0]) / 2
+        if self.settings.relative and not isinf(margin):
+            return self.problem.tol * min(1.0, max(0.0, margin - self.variables.gap))
+        return self.problem.tol
+
+    cdef double _noise(self) noexcept nogil:
+        """The typical rounding error of a score."""
+        cdef double epsilon = FLT_EPSILON if self.tiler.single else DBL_EPSILON
+        return (epsilon * self.block.magnitude * sqrt(self.variables.energy)
+                + DBL_EPSILON * self.linear_size)
+
+    cdef double _target(self) noexcept nogil:
+        """The gap at which the present precision has done its part."""
+        if self.tiler.single:
+            return max(0.85 * self.tolerance(), 0.5 * self._noise())
+        return max(self.tolerance(), 16 * self._noise() if self.noisy_rounds > PATIENCE else 0)
+
+    cdef void _check_limits(self) noexcept nogil:
+        cdef double moment, closing
+        if self.steps >= self.settings.max_steps:
+            self.status = STEP_LIMIT
+        elif self.unbounded and self._noise() > 1e-3:
+            self.status = UNBOUNDED  # rounding now swamps the margin of 1
+        elif not isinf(self.deadline) and self.rounds > 0:
+            # Leave time for the last review, which the reported gap needs.
+            closing = self.levels.debt()
+            if self.tiler.single:
+                closing += 2 * <double>self.variables.count_support() ** 2
+            closing *= self.tiler.formula.cost / (self.work() - self.work_at_start)
+            moment = now()
+            if moment + (0 if self.update.linear else closing * (moment - self.started)) > self.deadline:
+                self.status = TIME_LIMIT
+
+    cdef bint _review_is_due(self) noexcept nogil:
+        """Polishing the wrong active set is waste, so review once that has cost enough."""
+        cdef double spent = self.work() - self.work_at_review, cost
+        if self.levels.depth == 0 or spent < self.next_audit:
+            return False
+        cost = self.variables.count if self.update.linear else self.levels.debt()
+        cost = cost * self.tiler.formula.cost + 2000.0 * self.variables.count
+        self.next_audit = max(1.25 * spent, 2 * cost)
+        return spent > cost * (2 if self.variables.gap < self.gap_at_review / 10 else 8)
+
+    cdef int _working_set_size(self) noexcept nogil:
+        cdef double size = 4 * sqrt(self.variables.active)
+        size = min(size, 64 * 2.0 ** min(self.rounds, 10))
+        size = max(size, min(1 * self.variables.n_free, 512))
+        size = min(max(size, 64), 1024)
+        return round_up(<int64_t>size, KC_PANEL)
+
+    cdef int _prepare_columns(self) except -1 nogil:
+        """Fit the packed columns and the cache's layout to the active samples."""
+        cdef int64_t active = self.variables.active
+        cdef int real_size = self.tiler.routines.real_size
+        if (self.cache.real_size != real_size or self.cache.stride < active
+                or (self.cache.stride >= 2 * active + KC_PANEL and (
+                    self.cache.evictions or self.cache.used == 0
+                    or (self.tiler.formula.cost < 0 and not self.update.keep_all)))):
+            self.cache.reset(self.variables.count, active, real_size)
+        if not self.packed:
+            self.tiler.hold(self.variables.ids, active, self.settings.held_bytes)
+            self.packed = True
+        return 0
+
+    cdef int _round(self) except -1 nogil:
+        self.variables.measure()
+        cdef double gap = self.variables.gap, target = self._target()
+        self.noisy_rounds += not self.tiler.single and gap < 16 * self._noise()
+        if gap > target:
+            self._check_limits()
+        if not gap > target or self.status != CONVERGED or self.stalled or self._review_is_due():
+            self.stage = REVIEW
+            return 0
+        self.best_gap = min(self.best_gap, gap)
+        self._shrink()
+        self._prepare_columns()
+        self.size = self._working_set_size()
+        self.working_set.select(self.size - (self.variables.groups - 1) * KC_PAD,
+                                <int>(self.size * 0.5))
+        self.block.build(self.working_set)
+        target = max(0.9 * target, self._noise(), gap * (1e-3 if self.working_set.complete else 0.1))
+        cdef int64_t steps = self.block.solve(min(target, 0.9 * gap), self.settings.max_steps - self.steps)
+        self.steps += steps
+        self.block.commit(self.update)
+        self.stalled = not self.update.pending()
+        self.rounds += not self.stalled
+        self.total_rounds += 1
+        return 0
+
+    cdef void _partition(self, int64_t n_flagged) noexcept nogil:
+        self.variables.partition(n_flagged)
+        self.cache.swap_columns(self.variables.fronts, self.variables.backs, self.variables.n_swaps,
+                                self.tiler.team(50.0 * self.cache.used * self.variables.n_swaps))
+        self.tiler.held_ids = NULL
+        self.packed = False
+
+    cdef int _shrink(self) except -1 nogil:
+        if not self.settings.shrinking or self.work() < self.next_shrink:
+            return 0
+        self.next_shrink = self.work() + 1000 * self.variables.active
+        cdef int64_t n_flagged = self.variables.flag_contenders(0 * self.variables.gap), k
+        cdef int64_t active = self.levels.worthwhile_size(n_flagged)
+        if active == 0:
+            return 0
+        for k in range(0 if self.update.keep_all or 0 else self.variables.active):
+            if not self.variables.flags[k]:
+                self.cache.forget(self.variables.keys[k])
+        self._partition(n_flagged)
+        return self.levels.set_aside(active)
+
+    cdef void _settle_slack(self) noexcept nogil:
+        """Charge the moves since the last settlement to every score's error bound.
+
+        A kernel value's own error cancels when a move is undone. That of summing does not.
+        """
+        cdef double epsilon = FLT_EPSILON if self.tiler.single else DBL_EPSILON
+        cdef double *slack = self.variables.slack
+        cdef double bound = 8 * epsilon * sqrt(self.variables.travel)
+        cdef int64_t k
+        if self.tiler.single:
+            for k in range(self.variables.count):
+                bound += self.settings.rounding[self.variables.ids[k]] * fabs(
+                    net_beta(self.variables, k) - self.variables.anchor[k])
+        elif bound * self.block.magnitude < 0.1 * self.tolerance() or self.refreshes > 3:
+            return
+        for k in range(self.variables.count):
+            slack[k] += bound * self.variables.magnitude[k]
+        self.variables.travel = 0
+        self.refreshes += 1
+
+    cdef int _review(self) except -1 nogil:
+        """With every sample active: go on, recompute uncertain scores, or finish."""
+        cdef int64_t k, n_uncertain = 0
+        self.variables.measure()
+        self.first_gap = self.first_gap or self.variables.gap
+        cdef bint stuck = self.stalled and self.rounds == self.rounds_at_review
+        cdef bint done = self.status != CONVERGED or stuck or not self.variables.gap > self._target()
+        if done:
+            self._settle_slack()
+        if done and self.tiler.single:
+            self.tiler.set_precision(False)
+            self.packed = self.stalled = False
+            return 0
+        if not self.tiler.single and self.status != UNBOUNDED:
+            n_uncertain = self.variables.flag_uncertain()
+        if n_uncertain:
+            if not self.update.keep_all and self.cache.real_size == 4:
+                self.cache.reset(self.variables.count, self.variables.count, 4)
+            self._partition(n_uncertain)
+            self.update.begin(0, min(round_up(n_uncertain, KC_PANEL), self.variables.count))
+            for k in range(self.update.stop):
+                self.variables.scores[k] = self.variables.slack[k] = 0
+            for k in range(self.variables.count):
+                self.update.add(k, net_beta(self.variables, k))
+        elif done:
+            self.stage = FINISHED
+            if self.variables.gap < self.tolerance() or self.variables.gap == 0:
+                self.status = CONVERGED
+            elif self.status == CONVERGED:
+                self.status = ROUNDING
+        else:
+            self.stage, self.stalled = ROUNDS, False
+            self.rounds_at_review, self.gap_at_review = self.rounds, self.variables.gap
+            self.work_at_review = self.work()
+            self.next_audit = self.next_shrink = 0
+        return 0

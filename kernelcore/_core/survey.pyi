@@ -1,0 +1,13 @@
+import numpy as np
+from numpy.typing import NDArray
+
+_Doubles = NDArray[np.float64]
+
+def moments(
+    values: _Doubles, starts: NDArray[np.int64], pivot: float, threads: int
+) -> _Doubles: ...
+def all_finite(values: _Doubles, threads: int) -> bool: ...
+def both_products(matrix: _Doubles, vector: _Doubles) -> _Doubles: ...
+def compress(
+    matrix: _Doubles, centre: _Doubles, most: int
+) -> tuple[_Doubles, NDArray[np.int32], NDArray[np.int64]] | None: ...

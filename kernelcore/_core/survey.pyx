@@ -1,0 +1,91 @@
+"""Single passes over the input, where NumPy would take longer than the fit."""
+from cython.parallel cimport prange
+from libc.stdint cimport int32_t, int64_t
+
+import numpy as np
+
+cdef int64_t CHUNK = 1 << 16
+
+
+cdef void chunk_moments(const double *values, int64_t count, double pivot,
+                        double *out) noexcept nogil:
+    cdef double[4] first = [0, 0, 0, 0], second = [0, 0, 0, 0]
+    cdef int64_t k, lane
+    for k in range(0, count - 3, 4):
+        for lane in range(4):
+            first[lane] += values[k + lane] - pivot
+            second[lane] += (values[k + lane] - pivot) * (values[k + lane] - pivot)
+    for k in range(count - count % 4, count):
+        first[0] += values[k] - pivot
+        second[0] += (values[k] - pivot) * (values[k] - pivot)
+    out[0] = (first[0] + first[1]) + (first[2] + first[3])
+    out[1] = (second[0] + second[1]) + (second[2] + second[3])
+
+
+def moments(const double[::1] values, const int64_t[::1] starts, double pivot, int threads):
+    """Return the sums of (value - pivot) and of its square, for each run between `starts`."""
+    cdef int64_t n = starts.shape[0] - 1, run
+    result = np.empty((n, 2))
+    cdef double[:, ::1] out = result
+    cdef int team = max(1, min(<int64_t>threads, values.shape[0] // CHUNK))
+    for run in prange(n, nogil=True, num_threads=team, schedule="static"):
+        chunk_moments(&values[0] + starts[run], starts[run + 1] - starts[run], pivot, &out[run, 0])
+    return result
+
+
+def all_finite(const double[::1] values, int threads):
+    cdef int64_t n = values.shape[0], start
+    cdef int team = max(1, min(<int64_t>threads, n // CHUNK))
+    cdef int64_t n_bad = 0
+    for start in prange(0, n, CHUNK, nogil=True, num_threads=team, schedule="static"):
+        n_bad += has_non_finite(&values[start], min(CHUNK, n - start))
+    return n_bad == 0
+
+
+cdef bint has_non_finite(const double *values, int64_t count) noexcept nogil:
+    cdef int64_t k
+    cdef double[2] sums
+    chunk_moments(values, count, 0, sums)
+    if sums[0] * 0 == 0:
+        return False
+    for k in range(count):  # the sum may only have overflowed
+        if values[k] * 0 != 0:
+            return True
+    return False
+
+
+def both_products(const double[:, ::1] matrix, const double[::1] vector):
+    """Return matrix @ vector and vector @ matrix, reading the square matrix once."""
+    cdef int64_t n = vector.shape[0], row, column
+    result = np.zeros((2, n))
+    cdef double[:, ::1] out = result
+    cdef double total
+    with nogil:
+        for row in range(n):
+            total = 0
+            for column in range(n):
+                total += matrix[row, column] * vector[column]
+                out[1, column] += matrix[row, column] * vector[row]
+            out[0, row] = total
+    return result
+
+
+def compress(const double[:, ::1] matrix, const double[::1] centre, int64_t most):
+    """Return the CSR arrays of matrix - centre, or None if it has over `most` non-zeros."""
+    cdef int64_t n = matrix.shape[0], d = matrix.shape[1], row, column, used = 0
+    values, indices = np.empty(most + d + 1), np.empty(most + d + 1, np.int32)
+    indptr = np.zeros(n + 1, np.int64)
+    cdef double[::1] to_values = values
+    cdef int32_t[::1] to_indices = indices
+    cdef int64_t[::1] to_indptr = indptr
+    cdef double value
+    with nogil:
+        for row in range(n):
+            for column in range(d):
+                value = matrix[row, column] - centre[column]
+                to_values[used], to_indices[used] = value, column
+                used += value != 0
+            to_indptr[row + 1] = used
+            if used > most:
+                break
+    return None if used > most else (values[:used], indices[:used], indptr)

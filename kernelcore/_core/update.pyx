@@ -1,0 +1,146 @@
+"""scores[start:stop] += K[rows, start:stop]' weights, from the cache and fresh tiles.
+
+The work is done in slices of a few milliseconds, so the solver can always be paused.
+"""
+cimport cython
+from cython.parallel cimport prange
+from libc.stdint cimport int64_t
+from libc.stdlib cimport qsort
+
+from kernelcore._core.simd cimport KC_DOT, KC_IDENTITY, KC_PANEL, kc_sink, round_up, set_real
+from kernelcore._core.variables cimport is_free
+
+# Costs of one kernel value, in multiplications.
+cdef double READ_COST = 12  # from the cache
+cdef int64_t COLUMNS_PER_TASK = 2048
+
+
+cdef int most_known_first(const void *left, const void *right) noexcept nogil:
+    cdef const Term *a = <const Term *>left
+    cdef const Term *b = <const Term *>right
+    if a.known != b.known:
+        return -1 if a.known > b.known else 1
+    return (a.position > b.position) - (a.position < b.position) or (a.weight > b.weight) - (
+        a.weight < b.weight)
+
+
+@cython.final
+cdef class ScoreUpdate:
+    def __init__(self, Variables variables, Tiler tiler, RowCache cache):
+        self.variables, self.tiler, self.cache = variables, tiler, cache
+        self.linear = tiler.kernel.metric == KC_DOT and tiler.kernel.function == KC_IDENTITY
+        self.memory = Buffer()
+
+    cdef int begin(self, int64_t start, int64_t stop) except -1 nogil:
+        """Start an update with no rows yet. `start` is a whole number of panels."""
+        cdef int64_t most = self.variables.layers * self.variables.count
+        self.terms = <Term *>self.memory.reserve(most * (sizeof(Term) + 24))
+        self.rows = <void **>(self.terms + most)
+        self.ids = <int64_t *>(self.rows + most)
+        self.weights = self.ids + most
+        self.start, self.stop = start, stop
+        self.n_terms = self.first = self.n_loaded = 0
+        return 0
+
+    cdef void add(self, int64_t position, double weight) noexcept nogil:
+        if weight != 0:
+            self.terms[self.n_terms] = Term(position, weight, -1, 0)
+            self.n_terms += 1
+
+    cdef bint pending(self) noexcept nogil:
+        return self.first < self.n_terms
+
+    cdef bint _worth_keeping(self, int64_t position) noexcept nogil:
+        """Free variables move again and again. The others rarely do."""
+        cdef double cost = self.tiler.formula.cost
+        if cost >= 200 or (self.keep_all and cost >= 40):
+            return True
+        return cost >= 40 and (is_free(self.variables, position) or (
+            self.variables.layers == 2
+            and is_free(self.variables, self.variables.stride + position)))
+
+    cdef void _find_slots(self, Term *terms) noexcept nogil:
+        """Look every row up before claiming any, so that none of these is evicted."""
+        cdef int64_t k, key, in_use = 0
+        for k in range(self.n_loaded):
+            terms[k].slot = self.cache.find(self.variables.keys[terms[k].position])
+            if terms[k].slot >= 0:
+                in_use += 1
+                terms[k].known = min(self.cache.slots[terms[k].slot].length, self.stop)
+                if terms[k].known < self.start:
+                    terms[k].slot, terms[k].known = -1, 0
+        if in_use:
+            qsort(terms, self.n_loaded, sizeof(Term), most_known_first)
+        if self.start > 0 or self.stop > self.cache.stride:
+            return
+        for k in range(self.n_loaded):
+            key = self.variables.keys[terms[k].position]
+            if (self.cache.slot_of[key] < 0 and in_use < self.cache.capacity
+                    and self._worth_keeping(terms[k].position)):
+                terms[k].slot = self.cache.claim(key)
+                in_use += 1
+
+    cdef int _load(self) except -1 nogil:
+        """Prepare the next lot of rows, those best known to the cache first."""
+        cdef Term *terms = self.terms + self.first
+        cdef int64_t k
+        self.n_loaded = self.n_terms - self.first
+        if not self.linear:
+            self.n_loaded = min(self.n_loaded, self.tiler.rows_at_once())
+            if self.cache.real_size == self.tiler.routines.real_size:
+                self._find_slots(terms)
+        self.cursor, self.first_packed = self.start, 0
+        for k in range(self.n_loaded):
+            self.ids[k] = self.variables.ids[terms[k].position]
+            self.rows[k] = self.cache.row(terms[k].slot) if terms[k].slot >= 0 else NULL
+            set_real(self.weights, k, terms[k].weight, self.tiler.single)
+            self.first_packed += terms[k].known == self.stop
+        self.cache.hits += self.first_packed
+        self.cache.misses += self.n_loaded - self.first_packed
+        if self.linear:
+            self.tiler.load_sum(self.ids, <double *>self.weights, self.n_loaded)
+            (<double *>self.weights)[0] = 1
+            return 0
+        return self.tiler.load_rows(self.ids + self.first_packed, self.n_loaded - self.first_packed)
+
+    cdef void _combine(self, int64_t n_rows, int64_t stop) noexcept nogil:
+        cdef int64_t column, width = stop - self.cursor
+        cdef int team = self.tiler.team(READ_COST * n_rows * width)
+        cdef int64_t step = min(COLUMNS_PER_TASK, round_up(width // team + 1, KC_PANEL)), task
+        for task in prange((width + step - 1) // step, num_threads=team, schedule="dynamic"):
+            column = self.cursor + task * step
+            self.tiler.routines.combine(self.rows, self.weights, n_rows, column,
+                                        min(column + step, stop), self.variables.scores)
+
+    cdef int advance(self) except -1 nogil:
+        """Do one slice: columns over which each loaded row is wholly cached or wholly not."""
+        if self.n_loaded == 0:
+            self._load()
+        cdef Term *terms = self.terms + self.first
+        cdef int64_t n_known = 0, k
+        while n_known < self.n_loaded and terms[n_known].known > self.cursor:
+            n_known += 1
+        cdef int64_t n_fresh = 1 if self.linear else self.n_loaded - n_known
+        cdef int64_t n_read = <int64_t>(n_known * READ_COST / self.tiler.formula.cost)
+        cdef int64_t stop = min(self.stop, self.cursor + self.tiler.columns_at_once(n_fresh + n_read))
+        cdef void **stores = NULL
+        if n_known:
+            stop = min(stop, terms[n_known - 1].known)
+            self._combine(n_known, stop)
+        if stop <= self.cache.stride:
+            for k in range(n_known, self.n_loaded):
+                if terms[k].slot >= 0:
+                    self.cache.slots[terms[k].slot].length = stop
+                    stores = self.rows + n_known
+        self.tiler.sweep(
+            n_known - self.first_packed, n_fresh, self.variables.ids, self.cursor, stop,
+            kc_sink(stores, 0, <char *>self.weights + n_known * self.tiler.routines.real_size, 1,
+                    self.variables.scores),
+        )
+        self.work += (stop - self.cursor) * (
+            n_known * READ_COST + n_fresh * self.tiler.formula.cost)
+        self.cursor = stop
+        if stop == self.stop:
+            self.first += self.n_loaded
+            self.n_loaded = 0
+        return 0

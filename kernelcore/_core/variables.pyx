@@ -1,0 +1,237 @@
+"""The variables of the one QP, ordered so that the active samples come first.
+
+    minimise b'Kb / 2 + linear'beta,  b = the sum of beta over the layers,
+    with lower <= beta <= upper, and each group's sum of beta fixed.
+
+A variable's gradient is its sample's score (K b) plus its linear term. At the optimum, no
+variable that can rise has a lower gradient than one of its group that can fall. The gap is
+the worst such violation, which is LIBSVM's stopping rule.
+"""
+cimport cython
+from libc.math cimport INFINITY, fabs, isfinite
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from kernelcore._core.simd cimport KC_PANEL, current, round_up
+
+cdef enum:
+    SAMPLE_ARRAYS = 6  # from `ids` to `anchor`
+    VARIABLE_ARRAYS = 6  # from `beta` to `falling`
+
+
+@cython.final
+cdef class Variables:
+    def __init__(self):
+        self.memory = Buffer()
+
+    cdef int allocate(self, const Problem *problem, const double *magnitude) except -1 nogil:
+        """Lay out the problem's samples in their own order, with beta and scores at zero."""
+        cdef int64_t n = problem.count, stride = round_up(n, KC_PANEL), k
+        cdef int64_t wide = problem.layers * stride
+        cdef int64_t movable = SAMPLE_ARRAYS * stride + VARIABLE_ARRAYS * wide
+        self.count, self.stride, self.active = n, stride, n
+        self.layers, self.groups = problem.layers, 2 if problem.split else 1
+        # One table of 8-byte columns, so that a partition can swap them all alike.
+        self.ids = <int64_t *>self.memory.reserve(8 * movable + 17 * stride)
+        memset(self.ids, 0, 8 * movable)
+        self.keys = self.ids + stride
+        self.scores = <double *>(self.keys + stride)
+        self.slack = self.scores + stride
+        self.magnitude = self.slack + stride
+        self.anchor = self.magnitude + stride
+        self.beta = self.anchor + stride
+        self.lower = self.beta + wide
+        self.upper = self.lower + wide
+        self.linear = self.upper + wide
+        self.rising = self.linear + wide
+        self.falling = self.rising + wide
+        self.position_of = self.ids + movable
+        self.fronts = self.position_of + stride
+        self.backs = self.fronts + stride // 2
+        self.flags = <char *>(self.fronts + stride)
+        for k in range(n):
+            self.ids[k] = problem.ids[k]
+            self.keys[k] = self.position_of[k] = k
+            self.magnitude[k] = magnitude[problem.ids[k]]
+        return 0
+
+    cdef void load(self, const Problem *problem) noexcept nogil:
+        """Take the problem's terms and start. `anchor` gets the beta that the scores reflect."""
+        cdef int64_t position, variable, source
+        cdef int layer
+        cdef double carry = problem.carry, start
+        cdef const double *given = problem.guess if problem.guess else problem.beta
+        for position in range(self.count):
+            self.anchor[position] = carry * net_beta(self, position)
+            self.scores[position] = carry * self.scores[position] if carry else 0
+            self.slack[position] *= carry
+        for layer in range(self.layers):
+            for position in range(self.count):
+                variable = layer * self.stride + position
+                source = layer * problem.layer_stride + self.keys[position]
+                start = carry * self.beta[variable] if carry else given[source]
+                self.lower[variable] = problem.lower[source]
+                self.upper[variable] = problem.upper[source]
+                self.linear[variable] = problem.linear[source]
+                # The allowance keeps a scaled bound from coming free by rounding.
+                if start >= self.upper[variable] - 1e-14 * fabs(start):
+                    start = self.upper[variable]
+                elif start <= self.lower[variable] + 1e-14 * fabs(start):
+                    start = self.lower[variable]
+                self.beta[variable] = start
+        if carry or problem.guess:
+            for layer in range(self.groups):
+                self._repair_sum(problem, layer)
+        self.active, self.n_free = self.count, 0
+        self.energy = self.travel = 0
+        for variable in range(self.layers * self.stride):
+            self._refresh(variable)
+            self.n_free += is_free(self, variable)
+            self.energy += (self.beta[variable] * self.magnitude[position_at(self, variable)]) ** 2
+
+    cdef void _repair_sum(self, const Problem *problem, int group) noexcept nogil:
+        """Move variables towards the feasible start until the group has its sum."""
+        cdef int64_t key, variable
+        cdef int layer, n_layers = self.layers // self.groups, attempt
+        cdef double excess = 0, size = 0, room
+        for attempt in range(3):  # measure, then try the free variables, then all
+            for layer in range(group, group + n_layers):
+                for key in range(self.count):
+                    variable = layer * self.stride + self.position_of[key]
+                    room = self.beta[variable] - problem.beta[layer * problem.layer_stride + key]
+                    if attempt == 0:
+                        excess += room
+                        size = max(size, fabs(room))
+                    elif fabs(excess) <= 1e-12 * size:
+                        return
+                    elif room * excess > 0 and (attempt == 2 or is_free(self, variable)):
+                        room = room if fabs(room) < fabs(excess) else excess
+                        self.beta[variable] -= room
+                        excess -= room
+
+    cdef void _refresh(self, int64_t variable) noexcept nogil:
+        cdef double beta = self.beta[variable], linear = self.linear[variable]
+        self.rising[variable] = linear if beta < self.upper[variable] else INFINITY
+        self.falling[variable] = linear if beta > self.lower[variable] else -INFINITY
+
+    cdef void assign(self, int64_t variable, double value) noexcept nogil:
+        """Set one beta. The caller updates the scores."""
+        cdef double magnitude = self.magnitude[position_at(self, variable)]
+        cdef double old = self.beta[variable] * magnitude, new = value * magnitude
+        self.energy = max(0.0, self.energy + (new - old) * (new + old))
+        self.travel += (new - old) ** 2
+        self.n_free -= is_free(self, variable)
+        self.beta[variable] = value
+        self.n_free += is_free(self, variable)
+        self._refresh(variable)
+
+    cdef void measure(self) noexcept nogil:
+        """Find the extremes and the gap of the active variables."""
+        cdef int layer
+        for layer in range(2):
+            self.extremes[layer][0], self.extremes[layer][1] = INFINITY, -INFINITY
+        for layer in range(self.layers):
+            current().extremes(
+                self.scores, self.rising + layer * self.stride, self.falling + layer * self.stride,
+                round_up(self.active, KC_PANEL), self.extremes[group_of(self, layer)],
+            )
+        self.gap = max(self.extremes[0][1] - self.extremes[0][0],
+                       self.extremes[1][1] - self.extremes[1][0], 0.0)
+
+    cdef int64_t flag_contenders(self, double reach) noexcept nogil:
+        """Flag the active samples with a variable within `reach` of violating, and count them."""
+        cdef int64_t position, n_flagged = 0, active = self.active
+        cdef int layer
+        cdef double least, most
+        cdef const double *scores = self.scores
+        cdef const double *rising
+        cdef const double *falling
+        cdef char *flags = <char *>memset(self.flags, 0, active)
+        for layer in range(self.layers):
+            least = self.extremes[group_of(self, layer)][0] - reach
+            most = self.extremes[group_of(self, layer)][1] + reach
+            rising, falling = self.rising + layer * self.stride, self.falling + layer * self.stride
+            for position in range(active):
+                flags[position] |= ((scores[position] + rising[position] <= most)
+                                    | (scores[position] + falling[position] >= least))
+        for position in range(active):
+            n_flagged += flags[position]
+        return n_flagged
+
+    cdef int64_t flag_uncertain(self) noexcept nogil:
+        """Flag the inexact scores that could affect the gap, the intercept or the objective."""
+        cdef int64_t position, variable, n_flagged = 0
+        cdef int layer
+        cdef double score, slack, least, most
+        cdef bint matters
+        for position in range(self.count):
+            score, slack = self.scores[position], 2 * self.slack[position]
+            matters = False
+            for layer in range(self.layers if slack > 0 else 0):
+                variable = layer * self.stride + position
+                least = self.extremes[group_of(self, layer)][0]
+                most = self.extremes[group_of(self, layer)][1]
+                matters |= (
+                    self.beta[variable] != 0
+                    or score + self.rising[variable] - slack < min(max(least, most), 1e308)
+                    or score + self.falling[variable] + slack > max(min(least, most), -1e308)
+                )
+            self.flags[position] = matters
+            n_flagged += matters
+        return n_flagged
+
+    cdef void partition(self, int64_t n_flagged) noexcept nogil:
+        """Bring the flagged active samples to the front, and record the swaps."""
+        cdef int64_t front, back = n_flagged, k, column
+        cdef int64_t *values
+        self.n_swaps = 0
+        for front in range(n_flagged):
+            if not self.flags[front]:
+                while not self.flags[back]:
+                    back += 1
+                self.fronts[self.n_swaps], self.backs[self.n_swaps] = front, back
+                self.position_of[self.keys[front]] = back
+                self.position_of[self.keys[back]] = front
+                self.n_swaps += 1
+                back += 1
+        for column in range(SAMPLE_ARRAYS + VARIABLE_ARRAYS * self.layers):
+            values = self.ids + column * self.stride
+            for k in range(self.n_swaps):
+                front, back = self.fronts[k], self.backs[k]
+                values[front], values[back] = values[back], values[front]
+
+    cdef void multipliers(self, double *result) noexcept nogil:
+        """Each group's gradient at the optimum: the free variables' mean, or a midpoint."""
+        cdef double[2] total = [0, 0]
+        cdef int64_t[2] n_free = [0, 0]
+        cdef int64_t variable
+        cdef int group
+        cdef double least, most
+        for variable in range(self.layers * self.stride):
+            if is_free(self, variable):
+                group = group_of(self, variable >= self.stride)
+                total[group] += self.scores[position_at(self, variable)] + self.linear[variable]
+                n_free[group] += 1
+        for group in range(self.groups):
+            least, most = self.extremes[group][0], self.extremes[group][1]
+            if n_free[group]:
+                result[group] = total[group] / n_free[group]
+            elif isfinite(least) and isfinite(most):
+                result[group] = (least + most) / 2
+            else:
+                result[group] = least if isfinite(least) else most if isfinite(most) else 0
+
+    cdef double objective(self) noexcept nogil:
+        cdef double total = 0
+        cdef int64_t variable
+        for variable in range(self.layers * self.stride):
+            if self.beta[variable] != 0:
+                total += self.beta[variable] * (
+                    self.scores[position_at(self, variable)] / 2 + self.linear[variable])
+        return total
+
+    cdef int64_t count_support(self) noexcept nogil:
+        cdef int64_t position, count = 0
+        for position in range(self.count):
+            count += net_beta(self, position) != 0
+        return count

@@ -1,0 +1,22 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from kernelcore._core.memory cimport Buffer
+from kernelcore._core.simd cimport KC_MAX_BLOCK
+from kernelcore._core.variables cimport Variables
+
+
+@cython.final
+cdef class WorkingSet:
+    cdef Variables variables
+    cdef int size
+    cdef bint complete  # whether it holds every active variable that can move
+    cdef int64_t[KC_MAX_BLOCK] members  # variables, the newest first
+    cdef int64_t[KC_MAX_BLOCK] names  # the members as layer * stride + key, which swaps keep
+    cdef Buffer memory
+
+    cdef int select(self, int wanted, int most_kept) except -1 nogil
+    cdef bint _take_all(self, int wanted) noexcept nogil
+    cdef int _keep_free(self, int64_t *kept, int most) noexcept nogil
+    cdef int _take_worst(self, int group, bint rising, int wanted, const int64_t *kept,
+                         int n_kept) except -1 nogil
