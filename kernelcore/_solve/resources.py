@@ -16,7 +16,9 @@ _AUTO_CACHE_LIMIT = 2048 * MEGABYTE
 def _container_limit(*names: str) -> list[float]:
     """The numbers in these cgroup files, or [] where they set no limit."""
     try:
-        words = [word for name in names for word in Path("/sys/fs/cgroup", name).read_text().split()]
+        words = [
+            word for name in names for word in Path("/sys/fs/cgroup", name).read_text().split()
+        ]
     except OSError:
         return []
     return [float(word) for word in words] if all(map(str.isdigit, words)) else []

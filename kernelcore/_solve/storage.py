@@ -1,0 +1,110 @@
+"""How two data sets are laid out for the tiles: dense or sparse, and about which centre."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelcore._core import survey
+from kernelcore._core.samples import Samples
+from kernelcore._solve.arrays import Doubles, Matrix, is_sparse, sample_rows
+
+# A sparse tile pays when under this share of the values is non-zero.
+_SPARSE_SHARE = 0.35
+# Converting dense input pays only with enough rows on both sides, and enough features.
+_CONVERTED_ROWS, _CONVERTED_FEATURES = 200, 24
+_INDEXED_FEATURES = 2**18
+
+
+class Layout(NamedTuple):
+    left: Samples
+    right: Samples
+    sparse: bool
+    centre: Doubles | None  # left for the tiles to take off
+
+
+def dense_samples(X: Doubles) -> Samples:
+    return Samples(X.reshape(-1), *X.shape)
+
+
+def _is_mostly_zero(X: Matrix) -> bool:
+    return is_sparse(X) and X.nnz < _SPARSE_SHARE * X.shape[0] * X.shape[1]
+
+
+def find_centre(X: Matrix) -> Doubles | None:
+    """The columns' medians, from a sample of rows.
+
+    A median is one of the values, so standardised indicator columns become mostly zero again.
+    Of sparse data only columns that sit far from zero are centred, which adds few non-zeros.
+    """
+    rows = sample_rows(X)
+    middle = rows.shape[0] // 2
+    if not is_sparse(rows):
+        return np.sort(rows, axis=0)[middle]
+    columns, counts = np.unique(rows.indices, return_counts=True)
+    columns = columns[counts > middle + 1]
+    if len(columns) == 0 or X.shape[1] > 2**27:
+        return None
+    values = np.sort(rows[:, columns].toarray(), axis=0)
+    offset = np.abs(values[middle]) > 4 * (values[middle * 3 // 2] - values[middle // 2])
+    centre = np.zeros(X.shape[1])
+    centre[columns[offset]] = values[middle, offset]
+    return centre if offset.any() else None
+
+
+def column_ranges(X: Matrix) -> Doubles:
+    spread = X.max(axis=0) - X.min(axis=0)
+    return spread.toarray().ravel() if is_sparse(spread) else spread
+
+
+def subtract_centre(X: Matrix, centre: Doubles | None) -> Matrix:
+    if centre is None or not is_sparse(X):
+        return X if centre is None else X - centre
+    from scipy.sparse import csr_array
+
+    return csr_array(X) - csr_array(np.ones((X.shape[0], 1))) @ csr_array(centre[None])
+
+
+def _compressed(X: Doubles, centre: Doubles | None) -> Samples | None:
+    centre = np.zeros(X.shape[1]) if centre is None else centre
+    if np.count_nonzero(sample_rows(X) != centre) > _SPARSE_SHARE * sample_rows(X).size:
+        return None
+    arrays = survey.compress(X, centre, int(1.3 * _SPARSE_SHARE * X.size))
+    return arrays and Samples(arrays[0], *X.shape, *arrays[1:])
+
+
+def _sparse_samples(matrices: list[Matrix], centre: Doubles | None) -> list[Samples]:
+    from scipy.sparse import csr_array
+
+    matrices = [X if is_sparse(X) else csr_array(X) for X in matrices]
+    matrices = [subtract_centre(X, centre) for X in matrices]
+    n_features, indices = matrices[0].shape[1], [X.indices for X in matrices]
+    if n_features > max(_INDEXED_FEATURES, 2 * sum(map(len, indices))):
+        # Panels keep a table by feature, so drop the features that nothing uses.
+        used, renumbered = np.unique(np.concatenate(indices), return_inverse=True)
+        n_features, indices = len(used), np.split(renumbered, [len(indices[0])])
+    return [
+        Samples(
+            X.data,
+            X.shape[0],
+            n_features,
+            np.require(own, np.int32, "C"),
+            np.require(X.indptr, np.int64, "C"),
+        )
+        for X, own in zip(matrices, indices, strict=False)
+    ]
+
+
+def lay_out(X: Matrix, Y: Matrix, centre: Doubles | None) -> Layout:
+    """Give X and Y one form. Mostly-zero data is never made dense."""
+    matrices = [X] if X is Y else [X, Y]
+    if any(map(_is_mostly_zero, matrices)):
+        samples = _sparse_samples(matrices, centre)
+        return Layout(samples[0], samples[-1], True, None)
+    matrices = [M.toarray() if is_sparse(M) else M for M in matrices]
+    if min(map(len, matrices)) >= _CONVERTED_ROWS and X.shape[1] >= _CONVERTED_FEATURES:
+        right = _compressed(matrices[-1], centre)
+        left = right and (right if X is Y else _compressed(matrices[0], centre))
+        if left and right:
+            return Layout(left, right, True, None)
+    samples = [dense_samples(M) for M in matrices]
+    return Layout(samples[0], samples[-1], False, centre)

@@ -1,0 +1,1 @@
+"""Support vector machines: five duals, one solver, one predictor."""

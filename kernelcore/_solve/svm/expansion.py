@@ -1,0 +1,114 @@
+"""The kernel expansion, which is the one predictor of every SVM."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelcore._core import gram
+from kernelcore._core.expansion import Evaluator
+from kernelcore._solve.arrays import Doubles, Indices, Matrix, is_sparse, offsets, row_count
+from kernelcore._solve.kernel import Kernel
+from kernelcore._solve.operator import CallableOperator, StoredOperator, TiledOperator
+
+Terms: TypeAlias = tuple[NDArray[Any], NDArray[np.int32], Indices]  # CSR of (outputs, vectors)
+
+# For this few rows, centring and packing the vectors would cost more than the kernel values.
+_FEW_ROWS = 8
+_SINGLE_ROWS = 128  # from here, single precision repays its preparation
+_DIRECT_KERNELS = ("rbf", "laplacian", "poly", "sigmoid", "linear")
+
+
+def dense_terms(coef: Doubles) -> Terms:
+    """The terms of an (outputs, vectors) array."""
+    outputs, vectors = coef.nonzero()
+    counts = np.bincount(outputs, minlength=len(coef))
+    return coef[outputs, vectors], vectors.astype(np.int32), offsets(counts)
+
+
+class Expansion(NamedTuple):
+    """Output o is the sum of terms[o, j] * K(x, vectors[j]), plus intercept[o].
+
+    For a precomputed kernel, `vectors` holds the numbers of their columns.
+    """
+
+    kernel: Kernel
+    vectors: Matrix
+    terms: Terms
+    intercept: Doubles
+
+    def scores(self, X: Matrix, threads: int) -> Doubles:
+        """(rows, outputs), in double precision."""
+        return _checked(np.concatenate([each.scores() for each in self._evaluators(X, threads)]))
+
+    def votes(self, X: Matrix, n_classes: int, threads: int, confidence: bool = False) -> Doubles:
+        """(rows, classes), the outputs being class pairs; see Evaluator.tally."""
+        parts = [each.tally(n_classes, confidence) for each in self._evaluators(X, threads)]
+        _checked(np.where(np.concatenate([unsure for _, unsure in parts]), np.nan, 0))
+        return np.concatenate([votes for votes, _ in parts])
+
+    def winners(self, X: Matrix, n_classes: int, threads: int) -> NDArray[np.intp]:
+        """The class with most votes, the earliest in a tie.
+
+        Single precision settles every row whose winner its rounding cannot change.
+        """
+        if self._is_tiled() and X.shape[0] >= _SINGLE_ROWS and self.kernel.name != "linear":
+            operator = TiledOperator(self.kernel, X, self.vectors, threads)
+            rounding = operator.single_rounding()
+            values, indices, starts = self.terms
+            if rounding is not None and 1e-12 < np.abs(values).max(initial=0) < 1e12:
+                errors = np.append(0, np.cumsum(np.abs(values) * rounding[indices]))
+                margins = errors[starts[1:]] - errors[starts[:-1]] + 1e-12 * errors[-1]
+                norms = gram.norms(operator.formula, operator.left, threads)
+                row_scale = np.where(norms < 1e30, operator.magnitudes(norms), np.inf)
+                evaluator = self._evaluator(operator, (values.astype(np.float32), indices, starts))
+                votes, unsure = evaluator.tally(n_classes, False, margins, row_scale)
+                if unsure.any():
+                    votes[unsure] = self.votes(X[unsure], n_classes, threads)
+                return votes.argmax(axis=1)
+        return self.votes(X, n_classes, threads).argmax(axis=1)
+
+    def _is_tiled(self) -> bool:
+        return self.kernel.name not in ("precomputed", "callable") and row_count(self.vectors) > 0
+
+    def _evaluator(self, operator: Any, terms: Terms, in_place: bool = False) -> Evaluator:
+        columns = None
+        if isinstance(operator, StoredOperator):
+            given = self.kernel.name == "precomputed"
+            columns = self.vectors if given else np.arange(operator.shape[1])
+        return Evaluator(
+            operator.formula,
+            operator.right,
+            operator.left,
+            terms,
+            self.intercept,
+            columns,
+            in_place,
+            operator.threads,
+        )
+
+    def _evaluators(self, X: Matrix, threads: int) -> Any:
+        """Evaluators for consecutive blocks of rows."""
+        if self._is_tiled():
+            in_place = (
+                X.shape[0] <= _FEW_ROWS
+                and self.kernel.name in _DIRECT_KERNELS
+                and not (is_sparse(X) or is_sparse(self.vectors))
+            )
+            operator = TiledOperator(
+                self.kernel, X, self.vectors, threads, False if in_place else None
+            )
+            yield self._evaluator(operator, self.terms, in_place)
+        elif self.kernel.name == "precomputed":
+            yield self._evaluator(StoredOperator(X, threads), self.terms)
+        elif row_count(self.vectors) == 0:
+            yield self._evaluator(StoredOperator(np.empty((row_count(X), 0)), threads), self.terms)
+        else:
+            for _, block in CallableOperator(self.kernel, X, self.vectors, threads).row_blocks():
+                yield self._evaluator(StoredOperator(block, threads), self.terms)
+
+
+def _checked(scores: Doubles) -> Doubles:
+    if not np.isfinite(scores).all():
+        raise ValueError("X holds values so large that the kernel overflows.")
+    return scores

@@ -1,0 +1,210 @@
+"""Training: from data and a dual to a Model, through one session of the solver."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelcore._solve.arrays import Doubles, Indices, Matrix, is_sparse, take_rows
+from kernelcore._solve.kernel import Kernel
+from kernelcore._solve.operator import KernelOperator, TiledOperator, training_operator
+from kernelcore._solve.svm import calibration
+from kernelcore._solve.svm.duals import Dual, NuClassifier, OneClass
+from kernelcore._solve.svm.model import Model
+from kernelcore._solve.svm.pairs import ClassPairs
+from kernelcore._solve.svm.qp import Chains, Tasks
+from kernelcore._solve.svm.session import Limits, Session, shortfall
+
+
+class Start(NamedTuple):
+    """An earlier model's support rows and coefficients, to resume from."""
+
+    support: Indices
+    coef: Doubles
+
+
+class Fit(NamedTuple):
+    model: Model
+    support: Indices  # the vectors' rows in the training data
+    outcomes: NDArray[np.void]  # by output; see kernelcore._core.batch.OUTCOME
+    statistics: dict[str, int]
+    warning: str | None
+
+
+class Solved(NamedTuple):
+    coef: Doubles  # by variable
+    intercept: Doubles  # by problem
+    outcomes: NDArray[np.void]
+    scores: Doubles | None  # by variable: its row's decision value
+
+
+def svm_operator(kernel: Kernel, X: Matrix, dual: Dual, limits: Limits) -> KernelOperator:
+    if kernel.name == "linear":
+        return TiledOperator(kernel, X, X, limits.threads, centred=dual.sums_to_zero)
+    return training_operator(kernel, X, limits.threads, limits.cache_bytes)
+
+
+def solve_chains(
+    session: Session,
+    dual: Dual,
+    chains: Chains,
+    targets: Doubles,
+    bounds: Doubles,
+    *,
+    carry: Doubles | None = None,
+    earlier: Doubles | None = None,
+) -> Solved:
+    """Pose and solve. `carry` is by variant, and asks for scores; `earlier` is by variable."""
+    problems = dual.pose(chains, targets, bounds, session.limits.tol)
+    if earlier is not None:
+        dual.resume(problems, earlier)
+    if carry is not None:
+        problems.carry, problems.scores = carry[chains.variants], np.empty(len(bounds))
+    outcomes = session.solve(problems)
+    scale, intercept = dual.read(outcomes)
+    coef, scores = problems.beta.sum(axis=0), problems.scores
+    if (scale != 1).any():
+        coef *= chains.spread(scale)
+    if scores is not None:
+        scores = scores * chains.spread(scale) + chains.spread(intercept)
+    return Solved(coef, intercept, outcomes, scores)
+
+
+class Trainer:
+    """One fit. `bounds` is C times the weight of each row; a row of bound zero is left out.
+
+    With `folds` (each row's fold), classifiers are also calibrated on held-out scores, which
+    weigh by `weights`. Each fold starts from the problem before it, on the same cache.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        X: Matrix,
+        dual: Dual,
+        bounds: Doubles,
+        limits: Limits,
+        *,
+        start: Start | None = None,
+        folds: Indices | None = None,
+        weights: Doubles | None = None,
+    ) -> None:
+        self.kernel, self.X, self.dual, self.bounds, self.limits = kernel, X, dual, bounds, limits
+        self.start, self.folds = start, folds
+        self.weights = np.ones(len(bounds)) if weights is None else weights
+        self.length = 1 if folds is None else 1 + calibration.N_FOLDS
+        self.terms: list[tuple[Indices, Indices, Doubles]] = []  # coef row, data row, value
+        self.intercepts: list[Doubles] = []
+        self.outcomes: list[NDArray[np.void]] = []
+        self.sigmoids: list[Doubles] = []
+
+    def single(self, targets: Doubles) -> Fit:
+        """A regressor or a one-class model."""
+        rows = np.flatnonzero(self.bounds)
+        session = self._session(len(rows))
+        tasks = Tasks(rows, np.array([0, len(rows)]))
+        self._solve(session, Chains(tasks, 1), targets[rows], np.zeros(len(rows), np.int64))
+        if isinstance(self.dual, OneClass):
+            # Rows on the boundary score within the gap of it, and count as inliers.
+            reach = session.magnitudes.max() ** 2 * self.terms[0][2].sum()
+            self.intercepts[0] += self.outcomes[0]["gap"] + 1e-13 * reach
+        return self._assemble(session, rows, 1, None)
+
+    def one_vs_one(self, codes: NDArray[np.integer], n_classes: int) -> Fit:
+        pairs = ClassPairs(codes, n_classes)
+        if isinstance(self.dual, NuClassifier):
+            self.dual.check_feasible(*self._class_totals(codes, n_classes)[pairs.classes.T])
+        session = self._session(pairs.n_members)
+        for lot in pairs.lots(self.length):
+            chains = Chains(lot.tasks, self.length)
+            self._solve(session, chains, lot.signs[chains.member], lot.coef_rows[chains.member])
+        return self._assemble(session, pairs.rows, n_classes - 1, codes)
+
+    def one_vs_rest(self, codes: NDArray[np.integer], n_classes: int) -> Fit:
+        """All classes form one chain, so they share one cache."""
+        rows = ClassPairs(codes, n_classes).rows
+        if isinstance(self.dual, NuClassifier):
+            totals = self._class_totals(codes, n_classes)
+            self.dual.check_feasible(totals, totals.sum() - totals)
+        session = self._session(n_classes * len(rows))
+        chains = Chains(Tasks(rows, np.array([0, len(rows)])), n_classes * self.length)
+        output = chains.spread(chains.variants // self.length)
+        self._solve(session, chains, np.where(codes[chains.rows] == output, 1.0, -1.0), output)
+        return self._assemble(session, rows, n_classes, None)
+
+    def _class_totals(self, codes: NDArray[np.integer], n_classes: int) -> Doubles:
+        return np.bincount(codes + 1, self.bounds, minlength=n_classes + 1)[1:]
+
+    def _session(self, n_members: int) -> Session:
+        operator = svm_operator(self.kernel, self.X, self.dual, self.limits)
+        return Session(operator, self.limits, n_members * self.length)
+
+    def _earlier(self, rows: Indices, coef_rows: Indices) -> Doubles | None:
+        if self.start is None:
+            return None
+        column = np.full(len(self.bounds), -1)
+        column[self.start.support] = np.arange(len(self.start.support))
+        return np.pad(self.start.coef, ((0, 0), (0, 1)))[coef_rows, column[rows]]
+
+    def _solve(
+        self, session: Session, chains: Chains, targets: Doubles, coef_rows: Indices
+    ) -> None:
+        """Of every `length` problems, the first is the model's own and the rest are its folds."""
+        rows, bounds, carry = chains.rows, self.bounds[chains.rows], None
+        if self.folds is not None:
+            fold = chains.variant % self.length - 1
+            held_out = self.folds[rows] == fold
+            bounds[held_out] = 0
+            carry = np.minimum(np.arange(chains.length) % self.length, 1.0)
+        earlier = self._earlier(rows, coef_rows)
+        solved = solve_chains(
+            session, self.dual, chains, targets, bounds, carry=carry, earlier=earlier
+        )
+        kept = solved.coef != 0
+        if solved.scores is not None:
+            kept &= fold < 0
+            # Each output's folds hold out every one of its rows once.
+            scored = Tasks(rows[held_out], chains.starts[:: self.length] // self.length)
+            self.sigmoids.append(
+                calibration.fit_sigmoids(
+                    scored, solved.scores[held_out], targets[held_out], self.weights[scored.ids]
+                )
+            )
+        self.terms.append((coef_rows[kept], rows[kept], solved.coef[kept]))
+        self.intercepts.append(solved.intercept[:: self.length])
+        self.outcomes.append(solved.outcomes)
+
+    def _assemble(
+        self, session: Session, order: Indices, n_coef_rows: int, codes: NDArray[np.integer] | None
+    ) -> Fit:
+        """Support vectors keep the given order of rows."""
+        column = np.zeros(len(self.bounds), dtype=np.int64)
+        for _, rows, _ in self.terms:
+            column[rows] = 1
+        support = order[column[order] > 0]
+        column[support] = np.arange(len(support))
+        coef = np.zeros((n_coef_rows, len(support)))
+        for coef_rows, rows, values in self.terms:
+            coef[coef_rows, column[rows]] = values
+        model = Model(
+            self.kernel,
+            support if self.kernel.name == "precomputed" else take_rows(self.X, support),
+            coef,
+            np.concatenate(self.intercepts),
+            None if codes is None else np.bincount(codes[support], minlength=n_coef_rows + 1),
+            np.hstack(self.sigmoids) if self.sigmoids else None,
+        )
+        if self.kernel.name == "linear":
+            model = self._uncentred(model, session.operator)
+        outcomes = np.concatenate(self.outcomes)
+        warning = shortfall(outcomes, self.limits.tol, isinstance(self.dual, NuClassifier))
+        return Fit(model, support, outcomes[:: self.length], dict(session.statistics), warning)
+
+    def _uncentred(self, model: Model, operator: KernelOperator) -> Model:
+        assert isinstance(operator, TiledOperator)
+        weights = model.linear_weights(self.dual.sums_to_zero)
+        if operator.centre is None:
+            return model._replace(weights=weights)
+        centre = operator.centre
+        shift = weights @ centre if is_sparse(weights) else (weights * centre).sum(axis=1)
+        return model._replace(weights=weights, intercept=model.intercept - shift)

@@ -1,0 +1,81 @@
+"""Kernel matrices and their products."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kernelcore._solve.arrays import as_matrix
+from kernelcore._solve.kernel import make_kernel
+from kernelcore._solve.operator import KernelOperator, kernel_operator
+from kernelcore._solve.resources import thread_count
+
+
+def _operator(
+    X: Any, Y: Any, kernel: Any, gamma: float | None, degree: int, coef0: float, n_jobs: int | None
+) -> KernelOperator:
+    threads = thread_count(n_jobs)
+    checked = make_kernel(kernel, 1.0 if gamma is None else gamma, degree, coef0)
+    if checked.name != "callable":
+        same = Y is None or Y is X
+        X = as_matrix(X, "X", threads)
+        Y = X if same else as_matrix(Y, "Y", threads)
+        if checked.name != "precomputed" and X.shape[1] != Y.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} features, but Y has {Y.shape[1]}.")
+        if gamma is None and checked.name != "chi2":
+            checked = checked._replace(gamma=1 / X.shape[1])
+    return kernel_operator(checked, X, Y, threads)
+
+
+def gram(
+    X: ArrayLike,
+    Y: ArrayLike | None = None,
+    kernel: str | Callable[[Any, Any], Any] = "rbf",
+    *,
+    gamma: float | None = None,
+    degree: int = 3,
+    coef0: float = 1.0,
+    n_jobs: int | None = None,
+) -> NDArray[np.float64]:
+    """Compute the kernel between every row of X and every row of Y.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, n_features)
+    Y : array-like or sparse matrix of shape (m, n_features), default=X
+    kernel : str or callable, default="rbf"
+        A kernel's name, or a function ``k(A, B)`` of two blocks of samples.
+    gamma, degree, coef0
+        As in scikit-learn's ``pairwise_kernels``. gamma defaults to ``1 / n_features``.
+    n_jobs : int, optional
+        Threads. None follows the OpenMP limit.
+
+    Returns
+    -------
+    ndarray of shape (n, m), float64
+    """
+    return _operator(X, Y, kernel, gamma, degree, coef0, n_jobs).block()
+
+
+def gram_dot(
+    X: ArrayLike,
+    Y: ArrayLike | None,
+    V: ArrayLike,
+    kernel: str | Callable[[Any, Any], Any] = "rbf",
+    *,
+    gamma: float | None = None,
+    degree: int = 3,
+    coef0: float = 1.0,
+    n_jobs: int | None = None,
+) -> NDArray[np.float64]:
+    """Compute ``gram(X, Y, ...) @ V`` without storing the kernel matrix.
+
+    V has shape (m,) or (m, k), and the result (n,) or (n, k). See `gram` for the rest.
+    """
+    operator = _operator(X, Y, kernel, gamma, degree, coef0, n_jobs)
+    V = np.asarray(V)
+    if V.ndim not in (1, 2) or len(V) != operator.shape[1]:
+        raise ValueError(f"V must have {operator.shape[1]} rows, but has shape {V.shape}.")
+    result = operator.dot(as_matrix(V[:, None] if V.ndim == 1 else V, "V"))
+    return result[:, 0] if V.ndim == 1 else result
