@@ -1,0 +1,102 @@
+"""Input validation for estimators, and fits that either complete or change nothing."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import assert_all_finite
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from kernelcore._core import survey
+from kernelcore._solve.arrays import Matrix, canonical_csr, is_sparse, row_count
+
+_Fit = TypeVar("_Fit", bound=Callable[..., Any])
+
+
+def all_or_nothing(fit: _Fit) -> _Fit:
+    """Put the estimator back as it was if `fit` fails or is interrupted."""
+
+    @wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = self.__dict__.copy()
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(_Fit, guarded)
+
+
+def _is_plain(estimator: Any, X: Any, reset: bool) -> bool:
+    """Whether X is an array in which scikit-learn's slower checks could fault only the values."""
+    return (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.size > 0
+        and X.dtype.kind in "fiub"
+        and not hasattr(estimator, "feature_names_in_")
+        and (reset or X.shape[1] == getattr(estimator, "n_features_in_", None))
+    )
+
+
+def _holds_objects(X: Any) -> bool:
+    """Whether X is something other than a table of numbers, such as a list of strings."""
+    if is_sparse(X):
+        return False
+    if isinstance(X, (list, tuple)) and len(X) and isinstance(X[0], (str, bytes)):
+        return True
+    try:
+        array = np.asarray(X)
+    except ValueError:  # ragged
+        return True
+    return array.ndim != 2 or array.dtype.kind not in "fiubc"
+
+
+def check_samples(estimator: Any, X: Any, kernel: str, reset: bool, threads: int) -> Matrix:
+    """Return X as finite C-contiguous doubles or canonical CSR; `kernel` is a Kernel's name.
+
+    A callable kernel gets its samples as the user gave them, whatever they are.
+    """
+    if kernel == "callable":
+        if isinstance(X, (str, bytes)) or not (hasattr(X, "shape") or hasattr(X, "__len__")):
+            raise ValueError(f"X must be a sequence of samples. Got {type(X).__name__} instead.")
+        if row_count(X) == 0:
+            raise ValueError("X has 0 samples, while a minimum of 1 is required.")
+        if _holds_objects(X):
+            for name in ("n_features_in_", "feature_names_in_") if reset else ():
+                vars(estimator).pop(name, None)
+        else:
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
+        return X.tocsr() if is_sparse(X) else X
+    if kernel == "precomputed" and is_sparse(X):
+        raise TypeError("Sparse precomputed kernels are not supported: pass K.toarray().")
+    if _is_plain(estimator, X, reset):
+        X = np.require(X, np.float64, "CA")
+        if survey.all_finite(X.reshape(-1), threads):
+            if reset:
+                estimator.n_features_in_ = X.shape[1]
+            return X
+    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
+    return canonical_csr(X) if is_sparse(X) else np.require(X, requirements="A")
+
+
+def check_targets(estimator: Any, y: Any, n_samples: int, dtype: Any = None) -> NDArray[Any]:
+    """Return y as one finite value or label per sample."""
+    name = type(estimator).__name__
+    if y is None:
+        raise ValueError(
+            f"This {name} estimator requires y to be passed, but the target y is None."
+        )
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiubU"):
+        y = column_or_1d(y, warn=True)
+    y = y if dtype is None else y.astype(dtype, copy=False)
+    if y.dtype.kind == "O" or (y.dtype.kind == "f" and not np.isfinite(y).all()):
+        assert_all_finite(y, input_name="y", estimator_name=name)
+    if len(y) != n_samples:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: [{n_samples}, {len(y)}]"
+        )
+    return y
