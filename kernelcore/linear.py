@@ -1,8 +1,6 @@
 """Support vector machines on explicit features."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array, check_random_state
-from sklearn.utils.extmath import safe_sparse_dot
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._labels import class_factors, encode_labels
+from kernelcore._solve.arrays import Doubles, Matrix
 from kernelcore._solve.checks import (
     ParameterError,
     check_bool,
@@ -25,6 +23,9 @@ from kernelcore._solve.checks import (
 )
 from kernelcore._solve.linear.models import Fit, Settings, fit_classes, fit_targets
 from kernelcore._solve.resources import thread_count
+from kernelcore._validation import all_or_nothing, check_samples, check_targets
+
+__all__ = ["LinearSVC", "LinearSVR"]
 
 # Solvers aim below `tol`: far below for a smooth loss, which is flat around its minimum.
 _SQUARED_MARGIN = 0.1
@@ -58,19 +59,8 @@ class _LinearSVM(BaseEstimator):
             threads=thread_count(self.n_jobs),
         )
 
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """Leave the earlier model as it was if the fit fails."""
-        earlier = vars(self).copy()
-        try:
-            yield
-        except BaseException:
-            self.__dict__ = earlier
-            raise
-
-    def _read(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> tuple[Any, Any, Any]:
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, order="C")
-        return X, y, check_weights(sample_weight, X.shape[0])
+    def _read(self, X: Any, reset: bool) -> Matrix:
+        return check_samples(self, X, "linear", reset, thread_count(self.n_jobs))
 
     def _store(self, fit: Fit, settings: Settings) -> None:
         self.coef_ = fit.coef
@@ -89,13 +79,19 @@ class _LinearSVM(BaseEstimator):
                 f"{name} ended with a relative duality gap of {gap:.2g}, above "
                 f"tol={self.tol:g}, because {cause}, lower C or standardise the features.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
 
-    def _scores(self, X: Any) -> NDArray[np.float64]:
-        check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse=["csr", "csc"], reset=False)
-        return safe_sparse_dot(X, self.coef_.T, dense_output=True) + self.intercept_
+    def _scores(self, X: Any) -> Doubles:
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self, "coef_")
+        X = self._read(X, reset=False)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = X @ self.coef_.T
+        scores = (scores.toarray() if sparse.issparse(scores) else scores) + self.intercept_
+        if not np.isfinite(scores).all():
+            raise ValueError("X holds values so large that the scores overflow.")
+        return scores
 
 
 class LinearSVC(ClassifierMixin, _LinearSVM):
@@ -175,6 +171,7 @@ class LinearSVC(ClassifierMixin, _LinearSVM):
         self.max_iter = max_iter
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to dense or sparse X. A weight of k counts as k copies of its row."""
         if check_choice("multi_class", self.multi_class, ["ovr", "crammer_singer"]) != "ovr":
@@ -187,14 +184,14 @@ class LinearSVC(ClassifierMixin, _LinearSVM):
                 "Use loss='squared_hinge'."
             )
         C, settings = check_real("C", self.C, 0), self._settings(penalty, squared)
-        with self._all_or_nothing():
-            X, labels, weights = self._read(X, y, sample_weight)
-            self.classes_, codes = encode_labels(labels, weights)
-            factors = class_factors(self.class_weight, self.classes_, codes, weights)
-            self._store(fit_classes(X, codes, C * weights, factors, settings), settings)
+        X = self._read(X, reset=True)
+        weights = check_weights(sample_weight, X.shape[0])
+        self.classes_, codes = encode_labels(check_targets(self, y, len(weights)), weights)
+        factors = class_factors(self.class_weight, self.classes_, codes, weights)
+        self._store(fit_classes(X, codes, C * weights, factors, settings), settings)
         return self
 
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
+    def decision_function(self, X: Any) -> Doubles:
         """Return a score per row and class; for two classes, the second's alone."""
         scores = self._scores(X)
         return scores.ravel() if scores.shape[1] == 1 else scores
@@ -270,19 +267,20 @@ class LinearSVR(RegressorMixin, _LinearSVM):
         self.max_iter = max_iter
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to dense or sparse X. A weight of k counts as k copies of its row."""
         losses = ["epsilon_insensitive", "squared_epsilon_insensitive"]
         squared = check_choice("loss", self.loss, losses) == losses[1]
         epsilon = check_real("epsilon", self.epsilon, 0, ends="[)")
         C, settings = check_real("C", self.C, 0), self._settings("l2", squared)
-        with self._all_or_nothing():
-            X, targets, weights = self._read(X, y, sample_weight)
-            targets = check_array(targets, ensure_2d=False, dtype=np.float64, input_name="y")
-            self._store(fit_targets(X, targets, C * weights, epsilon, settings), settings)
-            self.coef_ = self.coef_[0]
+        X = self._read(X, reset=True)
+        weights = check_weights(sample_weight, X.shape[0])
+        targets = check_targets(self, y, len(weights), np.float64)
+        self._store(fit_targets(X, targets, C * weights, epsilon, settings), settings)
+        self.coef_ = self.coef_[0]
         return self
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
+    def predict(self, X: Any) -> Doubles:
         """Return ``X @ coef_ + intercept_``."""
         return self._scores(X)

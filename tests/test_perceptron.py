@@ -40,11 +40,12 @@ def epochs(count, **params):
 
 @pytest.mark.parametrize("form", [np.asarray, csr_array])
 @pytest.mark.parametrize(
-    ("n", "cache_size"), [(90, "auto"), (90, 1e-9), (1300, "auto"), (1300, 0.3), (2500, 36)]
+    ("n", "d", "cache_size"),
+    [(90, 6, "auto"), (90, 6, 1e-9), (1300, 6, "auto"), (1300, 6, 0.3), (2500, 40, 36)],
 )
 @pytest.mark.parametrize("intercept", [True, False])
-def test_linear_kernel_is_the_classical_pocket_perceptron(form, n, cache_size, intercept):
-    X, y = make_classification(n, 6, n_informative=4, n_classes=3, random_state=n)
+def test_linear_kernel_is_the_classical_pocket_perceptron(form, n, d, cache_size, intercept):
+    X, y = make_classification(n, d, n_informative=4, n_classes=3, random_state=n)
     X = np.round(2 * X)  # whole numbers make ties common, and the arithmetic exact
     model = epochs(3, kernel="linear", cache_size=cache_size, fit_intercept=intercept)
     scores = model.fit(form(X), y).decision_function(form(X))

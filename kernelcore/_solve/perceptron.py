@@ -18,6 +18,7 @@ from kernelcore._solve.resources import MEGABYTE
 
 _WINDOW = 512  # samples in a rehearsal
 _BATCH_BYTES = 32 * MEGABYTE
+_WORTH_KEEPING = 50  # multiplications a value; a cheaper row is recomputed sooner than stored
 _SLICE_ENTRIES = 20_000_000  # between two looks at Ctrl-C
 
 
@@ -33,6 +34,8 @@ class KernelRows:
         n, operator = row_count(X), training_operator(kernel, X, threads, cache_bytes)
         capacity = min(n, max(1, cache_bytes // (8 * n)))
         self._batch = min(capacity, max(16, _BATCH_BYTES // (8 * n)))
+        if operator.formula.cost < _WORTH_KEEPING:
+            capacity = self._batch
         self._room = n if capacity == n else capacity - self._batch
         self._kept, self._passing = 0, np.empty(0, dtype=np.int64)
         if isinstance(operator, StoredOperator) or capacity == n <= 2 * _WINDOW:

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from sklearn import svm
 from sklearn.datasets import load_breast_cancer, load_iris, make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from kernelcore.linear import LinearSVC, LinearSVR
 
@@ -169,3 +170,40 @@ def test_interrupt_ends_the_fit_and_its_threads():
     assert not hasattr(estimator, "classes_")
     assert threading.active_count() == threads
     assert threadpool_info() == limits
+
+
+def test_concurrent_fits_restore_the_blas_limit():
+    X, y = make_classification(3000, 20, random_state=0)
+
+    def fit(scale):
+        try:
+            return LinearSVC(loss="hinge").fit(X * scale, y).coef_
+        except ValueError:
+            return None
+
+    with threadpool_limits(2, user_api="blas"), ThreadPoolExecutor(4) as pool:
+        limits = threadpool_info()
+        results = list(pool.map(fit, [1, 1e200] * 8))
+        assert threadpool_info() == limits
+    assert results[1] is None
+    assert all(np.array_equal(coef, results[0]) for coef in results[::2])
+
+
+@each_model
+def test_unused_columns_change_nothing(model, params):
+    X, y = make_classification(100, 10, random_state=0)
+    narrow = sparse.csr_array(X)
+    hashed = sparse.csr_array((narrow.data, narrow.indices * 999, narrow.indptr), (100, 2**20))
+    coef = np.ravel(model(**params).fit(hashed, y).coef_)
+    assert_array_equal(coef[:9990:999], np.ravel(model(**params).fit(narrow, y).coef_))
+    assert np.count_nonzero(coef) <= 10
+
+
+def test_prediction_refuses_broken_indices_and_overflow():
+    fitted = LinearSVR(C=100).fit(np.eye(2), [50, -50])
+    with pytest.raises(ValueError, match="overflow"):
+        fitted.predict([[1e308, 1e308]])
+    X = sparse.csr_array(np.eye(2))
+    X.indices[1] = 2**30
+    with pytest.raises(ValueError, match="indices"):
+        fitted.predict(X)

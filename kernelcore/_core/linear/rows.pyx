@@ -83,16 +83,13 @@ cdef class Rows:
                 row_add(&self.table, i, factors[i], &out[i - first, 0])
 
 
-def pack_nonzeros(
-    const double[:, ::1] X, double[::1] values, int32_t[::1] columns, int64_t[::1] offsets
-):
-    """Append X's rows to CSR arrays, from offsets[0] on. Return False if they do not fit."""
-    cdef int64_t i, j, end = offsets[0]
-    for i in range(X.shape[0]):
-        if end + X.shape[1] > values.shape[0]:
-            return False
-        for j in range(X.shape[1]):
-            values[end], columns[end] = X[i, j], j
-            end += X[i, j] != 0
-        offsets[i + 1] = end
-    return True
+def mirror(square):
+    """Copy a matrix's lower triangle onto its upper one, and return it."""
+    cdef double[:, ::1] out = square
+    cdef int64_t strip, i, j, n = out.shape[0]
+    with nogil:
+        for strip in range(0, n, 16):  # few enough rows to stay in the cache
+            for j in range(min(strip + 16, n)):
+                for i in range(max(strip, j + 1), min(strip + 16, n)):
+                    out[j, i] = out[i, j]
+    return square

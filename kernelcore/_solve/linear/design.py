@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from kernelcore._core.linear.rows import Rows, pack_nonzeros
+from kernelcore._core import survey
+from kernelcore._core.linear.rows import Rows, mirror
+from kernelcore._solve.arrays import Doubles, Indices
 from kernelcore._solve.linear.team import Team
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
 # Work is counted in stored values visited, each of which takes about a third of a nanosecond.
 ROW_OVERHEAD = 16
@@ -22,21 +21,7 @@ SLICE_WORK = 20_000_000  # between two looks at Ctrl-C
 _THREAD_WORK = 1_500_000
 _BLOCK_ROWS = 512
 _SPARSE_SHARE = 0.15
-
-
-def _canonical(X: Any) -> Any:
-    """CSR with valid, ascending, distinct columns. The caller's matrix is left alone."""
-    if X.shape[1] >= 2**31:
-        raise ValueError(f"X has {X.shape[1]} features, but the limit is {2**31 - 1}.")
-    columns = X.indices[: X.indptr[-1]]
-    if (np.diff(X.indptr) < 0).any() or (
-        len(columns) and not 0 <= columns.min() <= columns.max() < X.shape[1]
-    ):
-        raise ValueError("X is not a valid sparse matrix: its indices are out of range.")
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
+_MANY_COLUMNS = 256
 
 
 def compress(X: Any) -> Any:
@@ -46,20 +31,30 @@ def compress(X: Any) -> Any:
     sample = X[:: max(1, X.shape[0] // 61)]
     if np.count_nonzero(sample) > _SPARSE_SHARE * sample.size:
         return X
-    capacity = int(1.5 * _SPARSE_SHARE * X.size) + X.shape[1]
-    values, columns = np.empty(capacity), np.empty(capacity, dtype=np.int32)
-    offsets = np.zeros(X.shape[0] + 1, dtype=np.int64)
-    step = SLICE_WORK // X.shape[1] + 1
-    for first in range(0, X.shape[0], step):
-        if not pack_nonzeros(X[first : first + step], values, columns, offsets[first:]):
-            return X  # the sample misled
-    end = offsets[-1]
-    pointers = offsets.astype(np.int32) if end < 2**31 else offsets
-    return sparse.csr_array((values[:end], columns[:end], pointers), shape=X.shape)
+    arrays = survey.compress(X, np.zeros(X.shape[1]), int(1.5 * _SPARSE_SHARE * X.size))
+    if arrays is None:  # the sample misled
+        return X
+    values, columns, starts = arrays
+    starts = starts.astype(np.int32) if len(values) < 2**31 else starts  # or SciPy widens both
+    return sparse.csr_array((values, columns, starts), shape=X.shape)
+
+
+def without_empty_columns(X: Any) -> tuple[Any, Any]:
+    """X without its unused columns if they are the most, as after hashing, and those kept."""
+    if not sparse.issparse(X) or X.shape[1] < _MANY_COLUMNS or X.nnz == 0:
+        return X, slice(None)
+    used = np.zeros(X.shape[1], dtype=bool)
+    used[X.indices] = True
+    kept = np.flatnonzero(used)
+    if 2 * len(kept) > len(used):
+        return X, slice(None)
+    places = np.empty(len(used), dtype=X.indices.dtype)
+    places[kept] = np.arange(len(kept))
+    return sparse.csr_array((X.data, places[X.indices], X.indptr), (X.shape[0], len(kept))), kept
 
 
 class Design:
-    """Rows of X, C-ordered or CSR, each followed by `constant` for the intercept.
+    """Rows of X, C-ordered or canonical CSR, each followed by `constant` for the intercept.
 
     Products go in slices, so that they can be interrupted, and add up in a fixed order.
     """
@@ -70,7 +65,8 @@ class Design:
         self.is_sparse: bool = sparse.issparse(X)
         self._columns: NDArray[np.int32] | None = None
         if self.is_sparse:
-            X = _canonical(X)
+            if X.shape[1] >= 2**31:
+                raise ValueError(f"X has {X.shape[1]} features, but the limit is {2**31 - 1}.")
             self._values = np.ascontiguousarray(X.data)
             self._columns = np.ascontiguousarray(X.indices, dtype=np.int32)
             offsets = np.ascontiguousarray(X.indptr, dtype=np.int64)
@@ -106,7 +102,7 @@ class Design:
             return Design(self._by_column[:, features].tocsr(), self.constant, self.team)
         return Design(self.matrix.take(features, axis=1), self.constant, self.team)
 
-    def weighted_columns(self, rows: Indices, factors: Floats) -> Any:
+    def weighted_columns(self, rows: Indices, factors: Doubles) -> Any:
         """(diag(factors) X[rows])' of a whole matrix, with the constant column."""
         part, constant = self.matrix[rows], np.full((1, len(rows)), self.constant)
         if self.is_sparse:
@@ -115,12 +111,18 @@ class Design:
             return columns
         return np.multiply(np.vstack([part.T, constant]), factors, order="C")
 
-    def _spread(self, work: float, shape: Any, step: Callable[[Floats, int, int], None]) -> Floats:
+    def _spread(
+        self, work: float, shape: Any, step: Callable[[Doubles, int, int], None]
+    ) -> Doubles:
         """Call step(total, first, end) on slices of the rows, and sum each thread's total."""
-        threads = self.team.threads if work > _THREAD_WORK else 1
+        if work <= _THREAD_WORK:
+            self.team.check()
+            step(whole := np.zeros(shape), 0, self.height)
+            return whole
+        threads = self.team.threads
         slices = int(work / (threads * SLICE_WORK)) + 1
 
-        def run(thread: int) -> Floats:
+        def run(thread: int) -> Doubles:
             total = np.zeros(shape)
             for k in range(thread * slices, (thread + 1) * slices):
                 self.team.check()
@@ -133,23 +135,23 @@ class Design:
         first, *others = self.team.map(run, range(threads))
         return sum(others, first)
 
-    def dot(self, w: Floats) -> Floats:
+    def dot(self, w: Doubles) -> Doubles:
         """X w"""
         out = np.empty(self.height)
         self._spread(self.pass_work, 0, lambda _, *span: self.rows.dot(w, out, *span))
         return out
 
-    def combine(self, factors: Floats) -> Floats:
+    def combine(self, factors: Doubles) -> Doubles:
         """X' factors"""
         return self._spread(self.pass_work, self.width, lambda *a: self.rows.combine(factors, *a))
 
-    def squares(self, factors: Floats) -> Floats:
+    def squares(self, factors: Doubles) -> Doubles:
         """The diagonal of X' diag(factors) X"""
         add = self.rows.add_squares
         return self._spread(self.pass_work, self.width, lambda *a: add(factors, *a))
 
     @cached_property
-    def norms(self) -> Floats:
+    def norms(self) -> Doubles:
         """The diagonal of X X'"""
         out = np.empty(self.height)
         self._spread(self.pass_work, 0, lambda _, *span: self.rows.norms(out, *span))
@@ -167,14 +169,18 @@ class Design:
         blocked = self.height * self.width * (2 + self.width / (2 * BLAS_SPEEDUP))
         return min(blocked, self._outer_work)
 
-    def gram(self, factors: Floats) -> Floats:
+    def gram(self, factors: Doubles) -> Doubles:
         """X' diag(factors) X for factors >= 0. Only the lower triangle is sure to be filled."""
         shape, work = (self.width, self.width), self.gram_work
         if work == self._outer_work:
             return self._spread(work, shape, lambda *a: self.rows.add_outer(factors, *a))
         roots = np.sqrt(factors)
+        if self.height <= _BLOCK_ROWS:
+            self.team.check()
+            self.rows.expand(roots, block := np.empty((self.height, self.width)), 0, self.height)
+            return block.T @ block
 
-        def add_blocks(total: Floats, first: int, end: int) -> None:
+        def add_blocks(total: Doubles, first: int, end: int) -> None:
             space = np.empty((min(max(_BLOCK_ROWS, self.width), end - first), self.width))
             while first < end:
                 block = space[: end - first]
@@ -190,12 +196,12 @@ class Design:
         return self.pass_work * self.height / (1 if self.is_sparse else 2 * BLAS_SPEEDUP)
 
     @cached_property
-    def kernel(self) -> Floats:
+    def kernel(self) -> Doubles:
         """X X', of a whole matrix only."""
         if self.is_sparse:
             columns = self.matrix.T.tocsr()
             lower = Design(columns, 0, self.team).gram(np.ones(self.width - 1))[:-1, :-1]
-            return mirror(lower) + self.constant**2
+            return mirror(lower + self.constant**2)
         total = np.full((self.height, self.height), self.constant**2)
         step = max(_BLOCK_ROWS, 2 * BLAS_SPEEDUP * SLICE_WORK // self.height**2)
         for first in range(0, self.width - 1, step):
@@ -203,8 +209,3 @@ class Design:
             block = self.matrix[:, first : first + step]
             total += block @ block.T
         return total
-
-
-def mirror(lower: Floats) -> Floats:
-    """The symmetric matrix with this lower triangle."""
-    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)

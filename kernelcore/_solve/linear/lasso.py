@@ -5,7 +5,9 @@ from scipy.linalg.blas import dtrsv
 
 from kernelcore._core.linear.descent import DualDescent, lasso_sweeps
 from kernelcore._core.linear.loss import Loss
-from kernelcore._solve.linear.design import SLICE_WORK, Design, Floats, Indices, mirror
+from kernelcore._core.linear.rows import mirror
+from kernelcore._solve.arrays import Doubles, Indices
+from kernelcore._solve.linear.design import SLICE_WORK, Design
 from kernelcore._solve.linear.ridge import Solution, advance, relative
 from kernelcore._solve.linear.systems import DIRECT_LIMIT, BandGram, Overflow, factorise
 from kernelcore._solve.linear.team import Team
@@ -23,7 +25,7 @@ _PATH_TOL = 0.2
 _CHEAP_WORK = 1_000_000
 
 
-def _settle_signs(hessian: Floats, gradient: Floats, w: Floats, team: Team) -> None:
+def _settle_signs(hessian: Doubles, gradient: Doubles, w: Doubles, team: Team) -> None:
     """Move, in place, towards the model's minimum among weights of the same signs.
 
     A weight that reaches zero is held there. In the coordinates that make the Hessian the
@@ -57,8 +59,8 @@ def _settle_signs(hessian: Floats, gradient: Floats, w: Floats, team: Team) -> N
 
 
 def _minimise_model(
-    hessian: Floats, gradient: Floats, w: Floats, goal: float, team: Team
-) -> Floats:
+    hessian: Doubles, gradient: Doubles, w: Doubles, goal: float, team: Team
+) -> Doubles:
     """Minimise a quadratic plus |w|_1: sweeps find the signs, and exact solves the values."""
     w, gradient = w.copy(), gradient.copy()
     # A little damping keeps the minimum finite when features are collinear.
@@ -74,8 +76,8 @@ def _minimise_model(
 
 
 def _descend_model(
-    design: Design, curvature: Floats, gradient: Floats, w: Floats, goal: float
-) -> tuple[Floats, bool]:
+    design: Design, curvature: Doubles, gradient: Doubles, w: Doubles, goal: float
+) -> tuple[Doubles, bool]:
     """The same without the Hessian, and whether it got there. The model has a dual's form."""
     rows = np.flatnonzero(curvature)
     roots = np.sqrt(curvature[rows])
@@ -91,20 +93,20 @@ def _descend_model(
     return w, descent.done
 
 
-def _violations(gradient: Floats, w: Floats) -> Floats:
+def _violations(gradient: Doubles, w: Doubles) -> Doubles:
     return np.where(w == 0, np.abs(gradient) - 1, np.abs(gradient + np.sign(w)))
 
 
 class _Iterate:
     """Weights with their residuals, multipliers and objective."""
 
-    def __init__(self, loss: Loss, w: Floats, residual: Floats) -> None:
+    def __init__(self, loss: Loss, w: Doubles, residual: Doubles) -> None:
         self.w, self.residual = w, residual
         self.beta, change, self.band = np.zeros((3, len(residual)))
         loss.respond(residual, 2, self.beta, self.beta, change, self.band)
         self.objective = loss.measure(residual, self.beta)[0] + np.abs(w).sum()
 
-    def gap(self, loss: Loss, gradient: Floats) -> float:
+    def gap(self, loss: Loss, gradient: Doubles) -> float:
         """The relative duality gap, with the multipliers scaled to be feasible."""
         scale = 1 / max(1.0, np.abs(gradient).max())
         gap = loss.measure(self.residual, scale * self.beta)[1]
@@ -116,9 +118,9 @@ class _Model:
 
     def __init__(self) -> None:
         self.descent_failed = False
-        self._caution: Floats | float = 0.0
+        self._caution: Doubles | float = 0.0
 
-    def learn(self, blocking: Floats | float, cost: Floats) -> None:
+    def learn(self, blocking: Doubles | float, cost: Doubles) -> None:
         """Keep some fading curvature for rows outside the band that cut a step short."""
         faded = self._caution / 2
         self._caution = np.maximum(faded * (faded > 1e-6 * cost), blocking)
@@ -126,7 +128,7 @@ class _Model:
     def use(self, design: Design) -> None:
         self.design, self._gram = design, BandGram(design)
 
-    def minimise(self, point: _Iterate, gradient: Floats) -> Floats:
+    def minimise(self, point: _Iterate, gradient: Doubles) -> Doubles:
         design, goal = self.design, 0.03 * _violations(gradient, point.w).max()
         band = np.maximum(point.band, self._caution)
         large_hessian = design.width > _FEW_FEATURES and 2 * design.width**2 > design.pass_work
@@ -140,13 +142,13 @@ class _Model:
         return _minimise_model(hessian, gradient, point.w, min(goal, 0.1), design.team)
 
 
-def _improve(model: _Model, loss: Loss, point: _Iterate, gradient: Floats) -> _Iterate:
+def _improve(model: _Model, loss: Loss, point: _Iterate, gradient: Doubles) -> _Iterate:
     """One proximal Newton step, halved until the objective falls."""
     design, w = model.design, model.minimise(point, gradient)
     move = w - point.w
     rates = design.dot(move)
     promise = gradient @ move + (np.abs(w) - np.abs(point.w)).sum()
-    blocking: Floats | float = 0.0
+    blocking: Doubles | float = 0.0
     for halvings in range(50):
         design.team.check()
         step = 0.5**halvings
@@ -158,7 +160,7 @@ def _improve(model: _Model, loss: Loss, point: _Iterate, gradient: Floats) -> _I
     return point
 
 
-def _pick_features(gradient: Floats, w: Floats, direct: bool) -> Indices:
+def _pick_features(gradient: Doubles, w: Doubles, direct: bool) -> Indices:
     """The non-zero weights, as many again of the most promising, and the constant."""
     priority = np.where(w == 0, np.abs(gradient), np.inf)[:-1]
     support = int(np.count_nonzero(w))
@@ -189,7 +191,7 @@ def solve_l1(design: Design, loss: Loss, tol: float, max_iter: int) -> Solution:
     return solution
 
 
-def _solve_from(design: Design, loss: Loss, w: Floats, tol: float, max_iter: int) -> Solution:
+def _solve_from(design: Design, loss: Loss, w: Doubles, tol: float, max_iter: int) -> Solution:
     point = _Iterate(loss, w, loss.target - design.dot(w))
     whole = design.width <= _FEW_FEATURES or (
         design.width <= min(DIRECT_LIMIT, design.height / 4) and not design.is_sparse

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelcore._core.linear.loss import Loss
-from kernelcore._solve.linear.design import Design, Floats, compress
+from kernelcore._solve.arrays import Doubles
+from kernelcore._solve.linear.design import Design, compress, without_empty_columns
 from kernelcore._solve.linear.lasso import solve_l1
 from kernelcore._solve.linear.ridge import Solution, solve_l2
 from kernelcore._solve.linear.team import assemble
@@ -30,9 +31,9 @@ class Settings:
 class Fit:
     """One model a row, and the `Solution` figures of each."""
 
-    coef: Floats
-    intercept: Floats
-    gaps: Floats
+    coef: Doubles
+    intercept: Doubles
+    gaps: Doubles
     iterations: NDArray[np.intp]
 
 
@@ -49,11 +50,13 @@ def _solve(design: Design, loss: Loss, settings: Settings) -> Solution:
 
 def _fit(X: Any, loss_of: Callable[[int], Loss], count: int, settings: Settings) -> Fit:
     """Solve `count` problems on X side by side."""
-    fit = Fit(np.empty((count, X.shape[1])), np.empty(count), np.empty(count), np.empty(count, int))
+    fit = Fit(np.zeros((count, X.shape[1])), np.empty(count), np.empty(count), np.empty(count, int))
+    X, columns = without_empty_columns(X)
 
     def solve(k: int) -> None:
         solution = _solve(design, loss_of(k), settings)
-        fit.coef[k], fit.intercept[k] = solution.w[:-1], settings.constant * solution.w[-1]
+        fit.coef[k, columns] = solution.w[:-1]
+        fit.intercept[k] = settings.constant * solution.w[-1]
         fit.gaps[k], fit.iterations[k] = solution.gap, solution.iterations
 
     with assemble(settings.threads, X.size) as team:
@@ -63,7 +66,7 @@ def _fit(X: Any, loss_of: Callable[[int], Loss], count: int, settings: Settings)
 
 
 def fit_classes(
-    X: Any, codes: NDArray[np.intp], cost: Floats, factors: Floats, settings: Settings
+    X: Any, codes: NDArray[np.intp], cost: Doubles, factors: Doubles, settings: Settings
 ) -> Fit:
     """Fit each class against the rest, or the second of two against the first.
 
@@ -82,7 +85,7 @@ def fit_classes(
     return _fit(X, loss_of, 1 if binary else len(factors), settings)
 
 
-def fit_targets(X: Any, y: Floats, cost: Floats, epsilon: float, settings: Settings) -> Fit:
+def fit_targets(X: Any, y: Doubles, cost: Doubles, epsilon: float, settings: Settings) -> Fit:
     """Fit a regression that ignores errors up to `epsilon`."""
     limit = np.full(len(y), np.inf) if settings.squared else cost
     loss = Loss(np.ascontiguousarray(y), cost, -limit, limit, epsilon, settings.squared)

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelcore._core.linear.loss import Loss
-from kernelcore._solve.linear.design import Design, Floats, Indices
+from kernelcore._solve.arrays import Doubles, Indices
+from kernelcore._solve.linear.design import Design
 from kernelcore._solve.linear.systems import Overflow, choose_system
 
 _STAGE_ACCURACY = 1e-2
@@ -37,7 +38,9 @@ class Newton:
     precise : set it to have the coming stages solved in full.
     """
 
-    def __init__(self, design: Design, loss: Loss, w: Floats, free_intercept: bool = False) -> None:
+    def __init__(
+        self, design: Design, loss: Loss, w: Doubles, free_intercept: bool = False
+    ) -> None:
         self.design, self.loss, self.w = design, loss, w
         self._free_intercept = free_intercept
         self._system = choose_system(design, loss.cost, free_intercept)
@@ -46,7 +49,7 @@ class Newton:
         self.steps = self._inner_steps = 0
         self.precise = False
 
-    def _begin(self, residual: Floats, reach: float, centre: Floats) -> None:
+    def _begin(self, residual: Doubles, reach: float, centre: Doubles) -> None:
         """Start a stage from the plain residuals of w.
 
         Multipliers are tied to `centre` by a spring that weakens as `reach` grows.
@@ -62,15 +65,15 @@ class Newton:
         self._support += self.design.combine(self._change)
         return crossed
 
-    def _penalised(self, vector: Floats) -> Floats:
+    def _penalised(self, vector: Doubles) -> Doubles:
         return np.append(vector[:-1], 0) if self._free_intercept else vector
 
-    def refresh(self) -> Floats:
+    def refresh(self) -> Doubles:
         """Return X' beta, rid of the rounding errors that its updates gathered."""
         self._support = self.design.combine(self.beta)
         return self._support
 
-    def polished(self) -> Floats:
+    def polished(self) -> Doubles:
         """Multipliers after one more step, taken on them alone.
 
         With large features, the rounding of a residual is enough to set X' beta apart from w.
@@ -132,7 +135,7 @@ class Newton:
         near |= distances <= np.partition(sample, rank)[rank]
         return 2 * int(np.count_nonzero(near)) < len(near)
 
-    def _solve_on(self, rows: Indices, accuracy: float) -> tuple[Floats, bool]:
+    def _solve_on(self, rows: Indices, accuracy: float) -> tuple[Doubles, bool]:
         """The move of w to the minimum with the other rows' multipliers held."""
         part = Newton(
             self.design.take(rows), self.loss.take(rows), self.w.copy(), self._free_intercept
@@ -166,7 +169,7 @@ class Newton:
             pass
         return sample.sharpness
 
-    def stages(self, beta: Floats, max_steps: int, head_start: float = 1) -> Iterator[Floats]:
+    def stages(self, beta: Doubles, max_steps: int, head_start: float = 1) -> Iterator[Doubles]:
         """Yield the plain residuals after each stage, until the steps run out."""
         design, loss = self.design, self.loss
         scale = float(loss.cost @ np.abs(loss.target) / loss.cost.sum()) or 1.0

@@ -7,7 +7,8 @@ import numpy as np
 
 from kernelcore._core.linear.descent import DualDescent
 from kernelcore._core.linear.loss import Loss
-from kernelcore._solve.linear.design import SLICE_WORK, Design, Floats
+from kernelcore._solve.arrays import Doubles
+from kernelcore._solve.linear.design import SLICE_WORK, Design
 from kernelcore._solve.linear.newton import Newton
 from kernelcore._solve.linear.systems import DIRECT_LIMIT, Overflow, factor_work, has_few_rows
 
@@ -21,7 +22,7 @@ _PATIENCE = 3  # stages without progress, after which rounding is to blame
 class Solution:
     """`gap` bounds the objective's excess over its minimum, as a share of the objective."""
 
-    w: Floats
+    w: Doubles
     gap: float
     iterations: int
 
@@ -32,7 +33,7 @@ def relative(gap: float, objective: float) -> float:
     return gap / objective if objective > 0 else 0.0
 
 
-def _half_square(vector: Floats) -> float:
+def _half_square(vector: Doubles) -> float:
     return float(vector @ vector) / 2
 
 
@@ -58,7 +59,7 @@ def _newton_work(design: Design, squared: bool) -> float:
 
 
 def _descend(
-    design: Design, loss: Loss, beta: Floats, tol: float, max_iter: int, passes: float
+    design: Design, loss: Loss, beta: Doubles, tol: float, max_iter: int, passes: float
 ) -> Solution:
     """Dual coordinate descent on `beta`, given up once it looks like needing over `passes`."""
     w, residual = np.zeros(design.width), loss.target

@@ -6,10 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from kernelcore._core.linear.loss import Loss
-from kernelcore._solve.linear.design import Design, Floats, compress
+from kernelcore._solve.arrays import Doubles, canonical_csr
+from kernelcore._solve.linear.design import Design, compress
 from kernelcore._solve.linear.newton import Newton
 from kernelcore._solve.linear.systems import DIRECT_LIMIT, Overflow
 from kernelcore._solve.linear.team import assemble
+from kernelcore._solve.storage import subtract_centre
 
 _MAX_STEPS = 1000
 _PATIENCE = 4
@@ -29,11 +31,11 @@ def _centred(X: Any) -> Any:
     if not shift.any():
         return X
     if sparse.issparse(X):  # the columns that move are nearly full already
-        return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(shift[None])
+        return canonical_csr(subtract_centre(X, shift))
     return X - shift
 
 
-def _kkt_gap(loss: Loss, residual: Floats, beta: Floats) -> float:
+def _kkt_gap(loss: Loss, residual: Doubles, beta: Doubles) -> float:
     """The worst violating pair's gap, on the dual with both layers added up."""
     rise = residual - np.where(beta >= 0, loss.epsilon, -loss.epsilon)
     fall = residual + np.where(beta <= 0, loss.epsilon, -loss.epsilon)
@@ -41,7 +43,7 @@ def _kkt_gap(loss: Loss, residual: Floats, beta: Floats) -> float:
     return float(highest - np.where(beta > loss.lower, fall, np.inf).min())
 
 
-def _balance(loss: Loss, beta: Floats) -> None:
+def _balance(loss: Loss, beta: Doubles) -> None:
     """Make beta sum to zero, by moving only free variables if they have the room."""
     excess = beta.sum()
     if excess == 0:
@@ -53,7 +55,7 @@ def _balance(loss: Loss, beta: Floats) -> None:
         np.clip(beta, loss.lower, loss.upper, out=beta)
 
 
-def _solve(design: Design, loss: Loss, tol: float) -> Floats:
+def _solve(design: Design, loss: Loss, tol: float) -> Doubles:
     newton = Newton(design, loss, np.zeros(design.width), free_intercept=True)
     best, lowest, stalls = None, np.inf, 0
     for residual in newton.stages(np.zeros(design.height), _MAX_STEPS):
@@ -76,13 +78,13 @@ def _solve(design: Design, loss: Loss, tol: float) -> Floats:
 
 
 def linear_start(
-    X: Any, linear: Floats, lower: Floats, upper: Floats, tol: float, threads: int
-) -> Floats | None:
+    X: Any, linear: Doubles, lower: Doubles, upper: Doubles, tol: float, threads: int
+) -> Doubles | None:
     """Nearly minimise |X'b|^2 / 2 + sum(linear * beta), where b = beta.sum(axis=0) sums to zero.
 
     Parameters
     ----------
-    X : C-ordered array or CSR matrix of shape (n, d)
+    X : C-ordered array or canonical CSR matrix of shape (n, d)
     linear, lower, upper : arrays of shape (layers, n)
         One layer for classification: -y, with bounds [0, C] or [-C, 0]. Two for regression:
         epsilon - y with bounds [0, C], then -epsilon - y with bounds [-C, 0].

@@ -3,13 +3,15 @@
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg.lapack import dpotrs
+from scipy.linalg.lapack import dposv, dpotrs
 
-from kernelcore._solve.linear.design import BLAS_SPEEDUP, Design, Floats
+from kernelcore._solve.arrays import Doubles
+from kernelcore._solve.linear.design import BLAS_SPEEDUP, Design
 
 # The largest matrix to factorise: one LAPACK call, which Ctrl-C cannot cut short.
 DIRECT_LIMIT = 2100
 _CG_STEPS = 250
+_SMALL_SYSTEM = 64  # SciPy's call is the cheaper, but NumPy's lets other threads run
 
 
 class Overflow(ValueError):
@@ -21,7 +23,7 @@ def factor_work(size: int) -> float:
     return size**2 * (10 + size / (6 * BLAS_SPEEDUP))
 
 
-def factorise(matrix: Floats) -> Floats:
+def factorise(matrix: Doubles) -> Doubles:
     """U with U'U = matrix, from its lower triangle. Raises the diagonal if rounding needs it."""
     for exponent in range(-14, 3, 2):
         try:
@@ -31,14 +33,18 @@ def factorise(matrix: Floats) -> Floats:
     raise Overflow
 
 
-def solve_positive(matrix: Floats, vector: Floats) -> Floats:
+def solve_positive(matrix: Doubles, vector: Doubles) -> Doubles:
+    if len(vector) <= _SMALL_SYSTEM:
+        _, solution, failed = dposv(matrix.T, vector)
+        if not failed:
+            return solution
     return dpotrs(factorise(matrix), vector)[0]
 
 
 class System(Protocol):
     exact: bool
 
-    def solve(self, band: Floats, sharpness: float, gradient: Floats) -> Floats: ...
+    def solve(self, band: Doubles, sharpness: float, gradient: Doubles) -> Doubles: ...
 
 
 class BandGram:
@@ -50,11 +56,11 @@ class BandGram:
         self._gram = np.zeros((0, 0))
         self._peak = np.zeros(design.width)
 
-    def _of(self, factors: Floats) -> Floats:
+    def _of(self, factors: Doubles) -> Doubles:
         rows = np.flatnonzero(factors > 0)
         return self._design.take(rows).gram(factors[rows])
 
-    def update(self, band: Floats) -> Floats:
+    def update(self, band: Doubles) -> Doubles:
         design = self._design
         if design.gram_work < 100_000:
             return design.gram(band)
@@ -83,7 +89,7 @@ class FeatureSystem:
         self._gram = BandGram(design)
         self._free_intercept = free_intercept
 
-    def solve(self, band: Floats, sharpness: float, gradient: Floats) -> Floats:
+    def solve(self, band: Doubles, sharpness: float, gradient: Doubles) -> Doubles:
         hessian = sharpness * self._gram.update(band)
         corner = hessian[-1, -1]
         hessian.reshape(-1)[:: len(hessian) + 1] += 1
@@ -100,7 +106,7 @@ class RowSystem:
     def __init__(self, design: Design) -> None:
         self._design = design
 
-    def solve(self, band: Floats, sharpness: float, gradient: Floats) -> Floats:
+    def solve(self, band: Doubles, sharpness: float, gradient: Doubles) -> Doubles:
         rows = np.flatnonzero(band)
         if len(rows) == 0:
             return -gradient
@@ -118,7 +124,7 @@ class IterativeSystem:
     def __init__(self, design: Design) -> None:
         self._design = design
 
-    def solve(self, band: Floats, sharpness: float, gradient: Floats) -> Floats:
+    def solve(self, band: Doubles, sharpness: float, gradient: Doubles) -> Doubles:
         rows = np.flatnonzero(band)
         subset, curvature = self._design.take(rows), sharpness * band[rows]
         # The full diagonal would scatter the many eigenvalues that are exactly one.
@@ -150,7 +156,7 @@ def has_few_rows(design: Design) -> bool:
     )
 
 
-def choose_system(design: Design, cost: Floats, free_intercept: bool) -> System:
+def choose_system(design: Design, cost: Doubles, free_intercept: bool) -> System:
     if has_few_rows(design) and not free_intercept:
         # Woodbury's identity subtracts terms this much larger than its result.
         cancels = cost @ design.norms > 1e12
