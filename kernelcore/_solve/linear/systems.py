@@ -116,6 +116,17 @@ class RowSystem:
         return subset.combine(solve_positive(inner, subset.dot(gradient))) - gradient
 
 
+def _preconditioner(diagonal: Doubles, n_rows: int, wide: bool) -> Doubles:
+    """The full diagonal would scatter the many eigenvalues that are exactly one.
+
+    With far fewer rows than columns, those are nearly all, so only outsized columns are scaled.
+    """
+    if not wide:
+        return 1 / (1 + 0.01 * diagonal)
+    rank = -1 - n_rows // 20
+    return 1 / np.maximum(1, diagonal / (1 + 100 * np.partition(diagonal, rank)[rank]))
+
+
 class IterativeSystem:
     """Many of both: conjugate gradients, preconditioned by a damped diagonal."""
 
@@ -127,8 +138,8 @@ class IterativeSystem:
     def solve(self, band: Doubles, sharpness: float, gradient: Doubles) -> Doubles:
         rows = np.flatnonzero(band)
         subset, curvature = self._design.take(rows), sharpness * band[rows]
-        # The full diagonal would scatter the many eigenvalues that are exactly one.
-        inverse = 1 / (1 + 0.01 * subset.squares(curvature))
+        wide = 2 * len(rows) < subset.width
+        inverse = _preconditioner(subset.squares(curvature), len(rows), wide)
         solution, residual = np.zeros(len(gradient)), -gradient
         direction = inverse * residual
         size, gain = residual @ direction, 0.0
@@ -140,8 +151,8 @@ class IterativeSystem:
             solution += step * direction
             residual -= step * product
             gain += float(step * size)
-            if count * step * size < 0.05 * gain:  # the quadratic model has stopped falling
-                break
+            if count * step * size < (0.01 if wide else 0.05) * gain:
+                break  # the quadratic model has stopped falling
             scaled = inverse * residual
             size, previous = residual @ scaled, size
             direction = scaled + (size / previous) * direction
