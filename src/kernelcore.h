@@ -50,7 +50,8 @@ typedef struct {
     int64_t depth;      /* dense: features; sparse: slots in use, slot 0 being all zero */
     int width;          /* samples */
     const int64_t *ids; /* their indices */
-    /* Sparse only. `slots` maps a feature to its slot, and must start out zeroed. */
+    /* Sparse only. `slots` maps a feature to its slot, and must start out zeroed.
+     * Without `features`, it is fixed instead: feature f has slot f + 1. */
     int32_t *slots, *features;
     void *spread; /* real[depth], scratch */
 } kc_panel;

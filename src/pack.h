@@ -71,9 +71,8 @@ static void pack_dense_panel(const kc_kernel *kernel, const kc_samples *samples,
     }
 }
 
-/* A sparse panel is laid out [slot][KC_PANEL], with a slot for each feature that it uses. */
-static void pack_sparse_panel(const kc_kernel *kernel, const kc_samples *samples, kc_panel *panel) {
-    real *norms = panel->values, *table = norms + KC_PANEL;
+/* Gives a slot to each feature that the panel uses, and takes back those of the last one. */
+static void assign_slots(const kc_samples *samples, kc_panel *panel) {
     int32_t *slots = panel->slots;
     for (int64_t slot = 1; slot < panel->depth; slot++) slots[panel->features[slot]] = 0;
     int32_t depth = 1;
@@ -88,7 +87,20 @@ static void pack_sparse_panel(const kc_kernel *kernel, const kc_samples *samples
         }
     }
     panel->depth = depth;
-    memset(norms, 0, (size_t)(depth + 1) * KC_PANEL * sizeof(real));
+}
+
+/* A sparse panel is laid out [slot][KC_PANEL]. */
+static void pack_sparse_panel(const kc_kernel *kernel, const kc_samples *samples, kc_panel *panel) {
+    real *norms = panel->values, *table = norms + KC_PANEL;
+    const int32_t *slots = panel->slots;
+    for (int lane = 0; lane < panel->width; lane++) {
+        int64_t start = samples->indptr[panel->ids[lane]];
+        __builtin_prefetch(samples->indices + start);
+        __builtin_prefetch(samples->values + start);
+        __builtin_prefetch(samples->values + start + 8);
+    }
+    if (panel->features) assign_slots(samples, panel);
+    memset(norms, 0, (size_t)(panel->depth + 1) * KC_PANEL * sizeof(real));
     for (int lane = 0; lane < panel->width; lane++) {
         const int64_t *span = samples->indptr + panel->ids[lane];
         real norm = 0;

@@ -94,8 +94,13 @@ INLINE void sparse_strip(int metric, int vectors, const kc_row *row, const kc_pa
     const real *norms = (const real *)panel->values + lane;
     vec sums[ROW_VECTORS];
     if (!row->indices || !panel->slots) __builtin_unreachable();
-    table_row(has_squared_norm(metric) ? KC_DOT : metric, !has_squared_norm(metric), vectors,
-              row->values, row->indices, panel->slots, row->count, norms + KC_PANEL, sums);
+    int term = has_squared_norm(metric) ? KC_DOT : metric;
+    if (panel->features)
+        table_row(term, term != KC_DOT, vectors, row->values, row->indices, panel->slots,
+                  row->count, norms + KC_PANEL, sums);
+    else
+        table_row(term, term != KC_DOT, vectors, row->values, row->indices, NULL, row->count,
+                  norms + 2 * KC_PANEL, sums);
     UNROLL for (int v = 0; v < vectors; v++) {
         vec norm = load(norms + v * LANES);
         if (metric == KC_SQUARED) sums[v] = (norm + (real)row->norm) - 2 * sums[v];

@@ -17,13 +17,16 @@ cdef class Block:
     cdef RowCache cache
     cdef kc_block raw
     cdef double work  # spent so far, in multiplications
+    cdef double tol, work_at_build, since_newton
+    cdef double removals  # a Newton solve's budget for leaving variables, in factorisations
+    cdef bint finished
     cdef double magnitude  # the members' largest
     cdef int64_t[KC_MAX_BLOCK] members  # variables by group, or -1 for padding
     cdef int64_t[KC_MAX_BLOCK] positions
     cdef Buffer vectors, matrix, spare
 
     cdef int build(self, WorkingSet chosen) except -1 nogil
-    cdef int64_t solve(self, double tol, int64_t max_steps) except -1 nogil
+    cdef int solve_some(self, int64_t max_steps) except -1 nogil
     cdef int commit(self, ScoreUpdate update) except -1 nogil
     cdef void _arrange(self, WorkingSet chosen) noexcept nogil
     cdef int _compute(self, const int64_t *ids, int count, void *matrix) except -1 nogil

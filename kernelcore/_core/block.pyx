@@ -9,7 +9,8 @@ from kernelcore._core.variables cimport group_of, position_at
 
 # Work is counted in multiplications.
 cdef double GATHER_COST = 80  # of picking one value out of a cached row
-cdef double WORK_PER_SOLVE = 2e9  # tens of milliseconds, between checks for Ctrl-C
+cdef double WORK_PER_SOLVE = 4e9  # after which the other variables get their turn
+cdef double MOST_REMOVAL_WORK = 1.5e8  # in one Newton solve, so that it can be interrupted soon
 
 ctypedef fused real:
     float
@@ -72,11 +73,14 @@ cdef class Block:
                 beta[k] = self.variables.beta[variable]
                 lower[k], upper[k] = self.variables.lower[variable], self.variables.upper[variable]
                 origin = self.variables.extremes[group_of(self.variables, k >= self.raw.split)][0]
-                gradient = self.variables.scores[self.positions[k]] + self.variables.linear[variable]
+                gradient = self.variables.scores[self.positions[k]]
+                gradient += self.variables.linear[variable]
                 gradient -= origin if isfinite(origin) else 0
                 self.magnitude = max(self.magnitude, self.variables.magnitude[self.positions[k]])
             set_real(self.raw.gradient, k, gradient, self.tiler.single)
-        return self._fill_kernel()
+        self._fill_kernel()
+        self.work_at_build, self.since_newton, self.removals = self.work, 0, 0.25
+        return 0
 
     cdef int _compute(self, const int64_t *ids, int count, void *matrix) except -1 nogil:
         cdef void *rows[KC_MAX_BLOCK]
@@ -94,7 +98,8 @@ cdef class Block:
         cdef int64_t[KC_MAX_BLOCK] ids, fresh_index, slots
         cdef int size = self.raw.size, n_fresh = 0, k
         cdef int64_t row_bytes = self.raw.stride * self.tiler.routines.real_size
-        cdef int64_t matrix_bytes = self.tiler.routines.real_size * (round_up(size, 256) + KC_PAD) ** 2
+        cdef int64_t room = round_up(size, 256) + KC_PAD  # so that the buffers seldom grow
+        cdef int64_t matrix_bytes = self.tiler.routines.real_size * room * room
         cdef char *matrix = <char *>self.matrix.reserve(matrix_bytes)
         cdef bint gather = self.tiler.formula.cost > 2 * GATHER_COST
         self.raw.kernel = matrix
@@ -133,36 +138,31 @@ cdef class Block:
             count += (self.raw.lower[k] < self.raw.beta[k]) & (self.raw.beta[k] < self.raw.upper[k])
         return count
 
-    cdef int64_t solve(self, double tol, int64_t max_steps) except -1 nogil:
-        """Reduce the block's gap to `tol` or pause, and return the SMO steps taken.
+    cdef int solve_some(self, int64_t max_steps) except -1 nogil:
+        """Work briefly towards a gap of `tol`. Sets `finished`, and returns the SMO steps taken.
 
-        A Newton solve follows whenever SMO has spent as much as one would cost.
+        A Newton solve comes whenever SMO has spent a good part of what one would cost.
         """
         cdef int size = self.raw.size
-        cdef double step_cost = 5000 + 4 * size * self.tiler.routines.real_size
-        cdef double since_newton = 0, start = self.work, n_free, newton_cost, removals = 0.25
-        cdef int64_t steps = 0, burst, taken
-        while True:
-            burst = min(max(<int64_t>(1 * size), 64), max_steps - steps)
-            taken = self.tiler.routines.smo(&self.raw, tol, burst)
-            steps += taken
-            since_newton += taken * step_cost
-            self.work += taken * step_cost
-            if taken < burst or steps == max_steps:
-                return steps
-            n_free = self._count_free()
-            newton_cost = n_free ** 3 + 100 * n_free * size
-            if since_newton >= min(1 * newton_cost, WORK_PER_SOLVE) and n_free > 2:
-                current().newton(
-                    &self.raw, self.tiler.single, min(removals * n_free ** 3, WORK_PER_SOLVE / 8),
-                    <double *>self.spare.reserve(
-                        8 * (round_up(size, 256) + 8) * (round_up(size, 256) + 2 * KC_PANEL)),
-                )
-                self.work += newton_cost
-                since_newton = 0
-                removals *= 2
-            if self.work - start > WORK_PER_SOLVE:
-                return steps
+        cdef int64_t room = round_up(size, 256), burst = min(<int64_t>max(size, 64), max_steps)
+        cdef int64_t taken = self.tiler.routines.smo(&self.raw, self.tol, burst)
+        cdef double spent = taken * (5000.0 + 4 * size * self.tiler.routines.real_size)
+        self.work += spent
+        self.since_newton += spent
+        self.finished = taken < burst or taken == max_steps
+        if self.finished:
+            return taken
+        cdef double n_free = self._count_free(), newton_cost = n_free ** 3 + 100 * n_free * size
+        if self.since_newton >= min(0.4 * newton_cost, WORK_PER_SOLVE / 2) and n_free > 2:
+            current().newton(
+                &self.raw, self.tiler.single, min(self.removals * n_free ** 3, MOST_REMOVAL_WORK),
+                <double *>self.spare.reserve(8 * (room + 8) * (room + 2 * KC_PANEL)),
+            )
+            self.work += newton_cost
+            self.since_newton = 0
+            self.removals *= 2
+        self.finished = self.work - self.work_at_build > WORK_PER_SOLVE
+        return taken
 
     cdef int commit(self, ScoreUpdate update) except -1 nogil:
         """Write the moves back, and queue the update of the active scores."""

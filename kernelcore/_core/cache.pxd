@@ -17,9 +17,12 @@ cdef class RowCache:
     cdef int64_t n_keys
     cdef Slot *slots  # a ring in order of use, through the extra slot at `capacity`
     cdef int64_t *slot_of
-    cdef Buffer values, tables
+    cdef int64_t *misses_of
+    cdef Buffer values, tables, history
 
     cdef int reset(self, int64_t n_keys, int64_t columns, int real_size) except -1 nogil
+    cdef int lay_out(self, int64_t columns, int real_size) except -1 nogil
+    cdef int64_t count_miss(self, int64_t key) noexcept nogil
     cdef int64_t find(self, int64_t key) noexcept nogil
     cdef int64_t claim(self, int64_t key) noexcept nogil
     cdef void forget(self, int64_t key) noexcept nogil

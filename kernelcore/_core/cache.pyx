@@ -28,11 +28,18 @@ cdef class RowCache:
 
     def __init__(self, int64_t max_bytes):
         self.max_bytes = max_bytes
-        self.values, self.tables = Buffer(), Buffer()
+        self.values, self.tables, self.history = Buffer(), Buffer(), Buffer()
 
     cdef int reset(self, int64_t n_keys, int64_t columns, int real_size) except -1 nogil:
-        """Empty the cache, and lay it out for rows of this many columns."""
-        self.n_keys, self.real_size = n_keys, real_size
+        """Start afresh, for keys below `n_keys`."""
+        self.n_keys = n_keys
+        self.misses_of = <int64_t *>memset(self.history.reserve(8 * n_keys), 0, 8 * n_keys)
+        return self.lay_out(columns, real_size)
+
+    cdef int lay_out(self, int64_t columns, int real_size) except -1 nogil:
+        """Drop every row, and make room for rows of this many columns."""
+        cdef int64_t n_keys = self.n_keys
+        self.real_size = real_size
         # The odd padding keeps a column from falling into few sets of the CPU's cache.
         self.stride = round_up(columns, KC_PANEL) + KC_PAD
         self.capacity = min(n_keys, self.max_bytes // (self.stride * real_size))
@@ -44,6 +51,11 @@ cdef class RowCache:
         memset(self.slot_of, 0xff, 8 * n_keys)
         self.slots[self.capacity] = Slot(0, 0, self.capacity, self.capacity)
         return 0
+
+    cdef int64_t count_miss(self, int64_t key) noexcept nogil:
+        """Return how often the key has now been missed."""
+        self.misses_of[key] += 1
+        return self.misses_of[key]
 
     cdef void _link(self, int64_t slot, int64_t older) noexcept nogil:
         cdef int64_t newer = self.slots[older].newer

@@ -12,7 +12,7 @@ from libc.string cimport memset
 
 from kernelcore._core.memory cimport Buffer
 from kernelcore._core.samples cimport Formula, Samples
-from kernelcore._core.simd cimport KC_LOOKUP, KC_PANEL, kc_panel, kc_sink, round_up
+from kernelcore._core.simd cimport KC_LOOKUP, KC_PANEL, kc_panel, kc_sink
 from kernelcore._core.tiles cimport Tiler
 
 import numpy as np

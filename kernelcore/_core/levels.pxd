@@ -15,7 +15,7 @@ cdef struct Level:
 cdef class Levels:
     cdef Variables variables
     cdef int depth
-    cdef Level[80] stack  # 0.75 ** 80 of any possible problem is less than a panel
+    cdef Level[80] stack  # 0.7 ** 80 of any possible problem is less than a panel
     cdef Buffer memory
 
     cdef int64_t worthwhile_size(self, int64_t n_flagged) noexcept nogil

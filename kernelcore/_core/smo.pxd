@@ -14,7 +14,7 @@ cdef enum Status:
     CONVERGED, STEP_LIMIT, TIME_LIMIT, ROUNDING, UNBOUNDED
 
 cdef enum Stage:
-    ROUNDS, REVIEW, FINISHED
+    ROUNDS, BLOCK, REVIEW, FINISHED
 
 cdef struct Settings:
     const double *magnitude  # by sample
@@ -38,12 +38,9 @@ cdef class Solver:
     cdef Block block
     cdef Stage stage
     cdef Status status
-    cdef bint unbounded, stalled, packed
+    cdef bint stalled, packed
     cdef int64_t steps, rounds, total_rounds, rounds_at_review, noisy_rounds, refreshes
-    cdef int size  # of the working set
     cdef double first_gap, best_gap, gap_at_review, work_at_review, next_audit, next_shrink
-    cdef double milestone_gap, milestone_work
-    cdef double linear_size  # the largest linear term
     cdef double started, deadline, work_at_start
 
     cdef int start(self, const Problem *problem, bint same_samples, bint more_follow,
@@ -55,9 +52,10 @@ cdef class Solver:
     cdef double _target(self) noexcept nogil
     cdef void _check_limits(self) noexcept nogil
     cdef bint _review_is_due(self) noexcept nogil
-    cdef int _working_set_size(self) noexcept nogil
     cdef int _prepare_columns(self) except -1 nogil
-    cdef int _round(self) except -1 nogil
+    cdef bint _is_short_of_target(self) noexcept nogil
+    cdef int _begin_round(self) except -1 nogil
+    cdef int _continue_round(self) except -1 nogil
     cdef void _partition(self, int64_t n_flagged) noexcept nogil
     cdef int _shrink(self) except -1 nogil
     cdef void _settle_slack(self) noexcept nogil

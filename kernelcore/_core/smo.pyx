@@ -11,9 +11,10 @@ from libc.math cimport INFINITY, fabs, isinf, sqrt
 from libc.stdint cimport int64_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from kernelcore._core.simd cimport KC_MAX_BLOCK, KC_PAD, KC_PANEL, round_up
+from kernelcore._core.simd cimport KC_PANEL, round_up
 from kernelcore._core.variables cimport net_beta
 
+cdef int MOST_REFRESHES = 5
 cdef int PATIENCE = 30  # rounds at the level of rounding before that level is accepted
 
 
@@ -43,23 +44,20 @@ cdef class Solver:
         if not same_samples:
             self.variables.allocate(problem, self.settings.magnitude)
         self.variables.load(problem)
-        self.unbounded, self.linear_size = False, 0
-        for k in range(self.variables.layers * self.variables.stride):
-            self.unbounded |= isinf(self.variables.upper[k] - self.variables.lower[k]) != 0
-            self.linear_size = max(self.linear_size, fabs(self.variables.linear[k]))
-        self.tiler.set_precision(self.settings.rounding != NULL and self.linear_size < 1e8
-                                 and self.variables.energy < 1e16
-                                 and problem.tol > 1e-12 and not self.unbounded)
+        self.tiler.set_precision(
+            self.settings.rounding != NULL and not self.variables.unbounded and problem.tol > 1e-12
+            and self.variables.linear_size < 1e8 and self.variables.energy < 1e16
+        )
         if not same_samples:
             self.cache.reset(problem.count, problem.count, self.tiler.routines.real_size)
         self.update.keep_all = more_follow
         self.stage, self.status = REVIEW, CONVERGED
         self.stalled = self.packed = False
         self.steps = self.rounds = self.noisy_rounds = self.refreshes = 0
-        self.working_set.size = self.size = 0
+        self.working_set.size = 0
         self.rounds_at_review = -1
         self.block.magnitude = self.first_gap = self.next_shrink = 0
-        self.best_gap = self.milestone_gap = INFINITY
+        self.best_gap = INFINITY
         self.started, self.work_at_start = now(), self.work()
         self.deadline = self.started + seconds
         self.update.begin(0, problem.count)
@@ -71,7 +69,9 @@ cdef class Solver:
         if self.update.pending():
             return self.update.advance()
         if self.stage == ROUNDS:
-            return self._round()
+            return self._begin_round()
+        if self.stage == BLOCK:
+            return self._continue_round()
         return self.levels.wake(self.update) if self.levels.depth else self._review()
 
     cdef double work(self) noexcept nogil:
@@ -88,7 +88,7 @@ cdef class Solver:
         """The typical rounding error of a score."""
         cdef double epsilon = FLT_EPSILON if self.tiler.single else DBL_EPSILON
         return (epsilon * self.block.magnitude * sqrt(self.variables.energy)
-                + DBL_EPSILON * self.linear_size)
+                + DBL_EPSILON * self.variables.linear_size)
 
     cdef double _target(self) noexcept nogil:
         """The gap at which the present precision has done its part."""
@@ -100,16 +100,17 @@ cdef class Solver:
         cdef double moment, closing
         if self.steps >= self.settings.max_steps:
             self.status = STEP_LIMIT
-        elif self.unbounded and self._noise() > 1e-3:
+        elif self.variables.unbounded and self._noise() > 1e-3:
             self.status = UNBOUNDED  # rounding now swamps the margin of 1
         elif not isinf(self.deadline) and self.rounds > 0:
             # Leave time for the last review, which the reported gap needs.
             closing = self.levels.debt()
             if self.tiler.single:
-                closing += 2 * <double>self.variables.count_support() ** 2
-            closing *= self.tiler.formula.cost / (self.work() - self.work_at_start)
+                closing += 2 * <double>self.variables.n_support ** 2
+            closing *= 0 if self.update.linear else self.tiler.formula.cost
             moment = now()
-            if moment + (0 if self.update.linear else closing * (moment - self.started)) > self.deadline:
+            closing *= (moment - self.started) / (self.work() - self.work_at_start)
+            if moment + closing > self.deadline:
                 self.status = TIME_LIMIT
 
     cdef bint _review_is_due(self) noexcept nogil:
@@ -122,50 +123,54 @@ cdef class Solver:
         self.next_audit = max(1.25 * spent, 2 * cost)
         return spent > cost * (2 if self.variables.gap < self.gap_at_review / 10 else 8)
 
-    cdef int _working_set_size(self) noexcept nogil:
-        cdef double size = 4 * sqrt(self.variables.active)
-        size = min(size, 64 * 2.0 ** min(self.rounds, 10))
-        size = max(size, min(1 * self.variables.n_free, 512))
-        size = min(max(size, 64), 1024)
-        return round_up(<int64_t>size, KC_PANEL)
-
     cdef int _prepare_columns(self) except -1 nogil:
         """Fit the packed columns and the cache's layout to the active samples."""
         cdef int64_t active = self.variables.active
         cdef int real_size = self.tiler.routines.real_size
-        if (self.cache.real_size != real_size or self.cache.stride < active
-                or (self.cache.stride >= 2 * active + KC_PANEL and (
-                    self.cache.evictions or self.cache.used == 0
-                    or (self.tiler.formula.cost < 0 and not self.update.keep_all)))):
-            self.cache.reset(self.variables.count, active, real_size)
+        # Dropping the rows makes room for more, and saves touching new memory for short ones.
+        cdef bint tighten = self.cache.stride >= 2 * active + KC_PANEL and (
+            self.cache.evictions or self.cache.used == 0
+            or not (self.update.is_costly() or self.update.keep_all))
+        if self.cache.real_size != real_size or self.cache.stride < active or tighten:
+            self.cache.lay_out(active, real_size)
         if not self.packed:
             self.tiler.hold(self.variables.ids, active, self.settings.held_bytes)
             self.packed = True
         return 0
 
-    cdef int _round(self) except -1 nogil:
+    cdef bint _is_short_of_target(self) noexcept nogil:
+        return self.variables.gap > 0 and self.variables.gap >= self._target()
+
+    cdef int _begin_round(self) except -1 nogil:
         self.variables.measure()
-        cdef double gap = self.variables.gap, target = self._target()
+        cdef double gap = self.variables.gap
         self.noisy_rounds += not self.tiler.single and gap < 16 * self._noise()
-        if gap > target:
+        cdef bint unsolved = self._is_short_of_target()
+        if unsolved:
             self._check_limits()
-        if not gap > target or self.status != CONVERGED or self.stalled or self._review_is_due():
+        if not unsolved or self.status != CONVERGED or self.stalled or self._review_is_due():
             self.stage = REVIEW
             return 0
         self.best_gap = min(self.best_gap, gap)
         self._shrink()
         self._prepare_columns()
-        self.size = self._working_set_size()
-        self.working_set.select(self.size - (self.variables.groups - 1) * KC_PAD,
-                                <int>(self.size * 0.5))
+        cdef bint crawling = self.steps > 50 * self.variables.n_free + 10 * self.variables.n_support
+        self.working_set.select(self.rounds, crawling, gap > self.first_gap)
         self.block.build(self.working_set)
-        target = max(0.9 * target, self._noise(), gap * (1e-3 if self.working_set.complete else 0.1))
-        cdef int64_t steps = self.block.solve(min(target, 0.9 * gap), self.settings.max_steps - self.steps)
-        self.steps += steps
-        self.block.commit(self.update)
-        self.stalled = not self.update.pending()
-        self.rounds += not self.stalled
-        self.total_rounds += 1
+        self.block.tol = min(0.9 * gap, max(
+            0.9 * self._target(), self._noise(), gap * (1e-3 if self.working_set.complete else 0.15)
+        ))
+        self.stage = BLOCK
+        return 0
+
+    cdef int _continue_round(self) except -1 nogil:
+        self.steps += self.block.solve_some(self.settings.max_steps - self.steps)
+        if self.block.finished:
+            self.block.commit(self.update)
+            self.stalled = not self.update.pending()
+            self.rounds += not self.stalled
+            self.total_rounds += 1
+            self.stage = ROUNDS
         return 0
 
     cdef void _partition(self, int64_t n_flagged) noexcept nogil:
@@ -178,12 +183,12 @@ cdef class Solver:
     cdef int _shrink(self) except -1 nogil:
         if not self.settings.shrinking or self.work() < self.next_shrink:
             return 0
-        self.next_shrink = self.work() + 1000 * self.variables.active
-        cdef int64_t n_flagged = self.variables.flag_contenders(0 * self.variables.gap), k
+        self.next_shrink = self.work() + 1000.0 * self.variables.active
+        cdef int64_t n_flagged = self.variables.flag_contenders(), k
         cdef int64_t active = self.levels.worthwhile_size(n_flagged)
         if active == 0:
             return 0
-        for k in range(0 if self.update.keep_all or 0 else self.variables.active):
+        for k in range(0 if self.update.keep_all else self.variables.active):
             if not self.variables.flags[k]:
                 self.cache.forget(self.variables.keys[k])
         self._partition(n_flagged)
@@ -202,8 +207,10 @@ cdef class Solver:
             for k in range(self.variables.count):
                 bound += self.settings.rounding[self.variables.ids[k]] * fabs(
                     net_beta(self.variables, k) - self.variables.anchor[k])
-        elif bound * self.block.magnitude < 0.1 * self.tolerance() or self.refreshes > 3:
+        elif bound * self.block.magnitude < 0.1 * self.tolerance():
             return
+        if self.refreshes == MOST_REFRESHES and self.status == CONVERGED:
+            self.status = ROUNDING  # end on recomputed scores, whatever gap they show
         for k in range(self.variables.count):
             slack[k] += bound * self.variables.magnitude[k]
         self.variables.travel = 0
@@ -215,7 +222,7 @@ cdef class Solver:
         self.variables.measure()
         self.first_gap = self.first_gap or self.variables.gap
         cdef bint stuck = self.stalled and self.rounds == self.rounds_at_review
-        cdef bint done = self.status != CONVERGED or stuck or not self.variables.gap > self._target()
+        cdef bint done = self.status != CONVERGED or stuck or not self._is_short_of_target()
         if done:
             self._settle_slack()
         if done and self.tiler.single:
@@ -226,7 +233,7 @@ cdef class Solver:
             n_uncertain = self.variables.flag_uncertain()
         if n_uncertain:
             if not self.update.keep_all and self.cache.real_size == 4:
-                self.cache.reset(self.variables.count, self.variables.count, 4)
+                self.cache.lay_out(self.variables.count, 4)
             self._partition(n_uncertain)
             self.update.begin(0, min(round_up(n_uncertain, KC_PANEL), self.variables.count))
             for k in range(self.update.stop):

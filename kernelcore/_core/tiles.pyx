@@ -35,11 +35,13 @@ cdef class Tiler:
     cdef int _allocate_panels(self) except -1:
         cdef int64_t n_features = self.column_samples.raw.n_features, depth = n_features
         cdef bint sparse = self.column_samples.raw.indptr != NULL
+        # With few features, giving each a fixed slot is quicker than finding those in use.
+        cdef bint narrow = n_features <= 32 * self.column_samples.depth
         if self.kernel.metric == KC_LOOKUP:
             depth = 0
         elif sparse:
             depth = min(n_features, KC_PANEL * self.column_samples.longest) + 2
-        cdef int64_t values = (depth + 1) * KC_PANEL * 8, header
+        cdef int64_t values = (depth + 1) * KC_PANEL * 8, header, feature
         cdef int64_t each = values + (round_up(12 * depth + 4 * n_features, 64) if sparse else 0)
         header = round_up(self.threads * sizeof(kc_panel), 64)
         self.panels = <kc_panel *>self.scratch.reserve(header + self.threads * each)
@@ -53,6 +55,10 @@ cdef class Tiler:
                 panel.spread = <char *>panel.values + values
                 panel.features = <int32_t *>(<double *>panel.spread + depth)
                 panel.slots = <int32_t *>memset(panel.features + depth, 0, 4 * n_features)
+            if sparse and narrow:
+                panel.features, panel.depth = NULL, n_features + 1
+                for feature in range(n_features):
+                    panel.slots[feature] = feature + 1
         return 0
 
     cdef void set_precision(self, bint single) noexcept nogil:

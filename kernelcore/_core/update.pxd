@@ -33,6 +33,7 @@ cdef class ScoreUpdate:
     cdef void add(self, int64_t position, double weight) noexcept nogil
     cdef bint pending(self) noexcept nogil
     cdef int advance(self) except -1 nogil
+    cdef bint is_costly(self) noexcept nogil
     cdef bint _worth_keeping(self, int64_t position) noexcept nogil
     cdef void _find_slots(self, Term *terms) noexcept nogil
     cdef int _load(self) except -1 nogil

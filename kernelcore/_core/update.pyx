@@ -8,10 +8,12 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport qsort
 
 from kernelcore._core.simd cimport KC_DOT, KC_IDENTITY, KC_PANEL, kc_sink, round_up, set_real
-from kernelcore._core.variables cimport is_free
+from kernelcore._core.variables cimport has_free_variable
 
 # Costs of one kernel value, in multiplications.
-cdef double READ_COST = 12  # from the cache
+cdef double READ_COST = 16  # from the cache
+cdef double STORE_COST = 200  # in memory that is touched for the first time
+
 cdef int64_t COLUMNS_PER_TASK = 2048
 
 
@@ -20,8 +22,9 @@ cdef int most_known_first(const void *left, const void *right) noexcept nogil:
     cdef const Term *b = <const Term *>right
     if a.known != b.known:
         return -1 if a.known > b.known else 1
-    return (a.position > b.position) - (a.position < b.position) or (a.weight > b.weight) - (
-        a.weight < b.weight)
+    if a.position != b.position:
+        return -1 if a.position < b.position else 1
+    return (a.weight > b.weight) - (a.weight < b.weight)
 
 
 @cython.final
@@ -50,14 +53,18 @@ cdef class ScoreUpdate:
     cdef bint pending(self) noexcept nogil:
         return self.first < self.n_terms
 
+    cdef bint is_costly(self) noexcept nogil:
+        """Whether rows are kept from their first use."""
+        return self.tiler.formula.cost - READ_COST >= STORE_COST
+
     cdef bint _worth_keeping(self, int64_t position) noexcept nogil:
-        """Free variables move again and again. The others rarely do."""
-        cdef double cost = self.tiler.formula.cost
-        if cost >= 200 or (self.keep_all and cost >= 40):
-            return True
-        return cost >= 40 and (is_free(self.variables, position) or (
-            self.variables.layers == 2
-            and is_free(self.variables, self.variables.stride + position)))
+        """Rent or buy: keep a row once recomputing it has cost as much as new memory would."""
+        cdef double saving = self.tiler.formula.cost - READ_COST
+        cdef int64_t misses = self.cache.count_miss(self.variables.keys[position])
+        if saving < READ_COST or saving * misses < STORE_COST:
+            return False
+        # A variable at a bound rarely moves again in the same problem.
+        return self.is_costly() or self.keep_all or has_free_variable(self.variables, position)
 
     cdef void _find_slots(self, Term *terms) noexcept nogil:
         """Look every row up before claiming any, so that none of these is evicted."""
@@ -122,7 +129,8 @@ cdef class ScoreUpdate:
             n_known += 1
         cdef int64_t n_fresh = 1 if self.linear else self.n_loaded - n_known
         cdef int64_t n_read = <int64_t>(n_known * READ_COST / self.tiler.formula.cost)
-        cdef int64_t stop = min(self.stop, self.cursor + self.tiler.columns_at_once(n_fresh + n_read))
+        cdef int64_t width = self.tiler.columns_at_once(n_fresh + n_read)
+        cdef int64_t stop = min(self.stop, self.cursor + width)
         cdef void **stores = NULL
         if n_known:
             stop = min(stop, terms[n_known - 1].known)

@@ -44,7 +44,9 @@ cdef class Variables:
     cdef double[2][2] extremes
     cdef double gap
     cdef double energy, travel  # sums of squares of beta and of its moves, times magnitude
-    cdef int64_t n_free
+    cdef int64_t n_free, n_support
+    cdef double linear_size  # the largest linear term
+    cdef bint unbounded
     cdef int64_t *fronts  # the last partition's swaps
     cdef int64_t *backs
     cdef int64_t n_swaps
@@ -54,12 +56,12 @@ cdef class Variables:
     cdef void load(self, const Problem *problem) noexcept nogil
     cdef void assign(self, int64_t variable, double value) noexcept nogil
     cdef void measure(self) noexcept nogil
-    cdef int64_t flag_contenders(self, double reach) noexcept nogil
+    cdef int64_t flag_contenders(self) noexcept nogil
     cdef int64_t flag_uncertain(self) noexcept nogil
     cdef void partition(self, int64_t n_flagged) noexcept nogil
     cdef void multipliers(self, double *result) noexcept nogil
     cdef double objective(self) noexcept nogil
-    cdef int64_t count_support(self) noexcept nogil
+    cdef double _best_multiple(self, double carry) noexcept nogil
     cdef void _repair_sum(self, const Problem *problem, int group) noexcept nogil
     cdef void _refresh(self, int64_t variable) noexcept nogil
 
@@ -70,6 +72,10 @@ cdef inline double net_beta(Variables v, int64_t position) noexcept nogil:
 
 cdef inline bint is_free(Variables v, int64_t variable) noexcept nogil:
     return (v.lower[variable] < v.beta[variable]) & (v.beta[variable] < v.upper[variable])
+
+
+cdef inline bint has_free_variable(Variables v, int64_t position) noexcept nogil:
+    return is_free(v, position) or (v.layers == 2 and is_free(v, v.stride + position))
 
 
 cdef inline int64_t position_at(Variables v, int64_t variable) noexcept nogil:

@@ -59,7 +59,7 @@ cdef class Variables:
         """Take the problem's terms and start. `anchor` gets the beta that the scores reflect."""
         cdef int64_t position, variable, source
         cdef int layer
-        cdef double carry = problem.carry, start
+        cdef double carry = self._best_multiple(problem.carry), start
         cdef const double *given = problem.guess if problem.guess else problem.beta
         for position in range(self.count):
             self.anchor[position] = carry * net_beta(self, position)
@@ -82,12 +82,25 @@ cdef class Variables:
         if carry or problem.guess:
             for layer in range(self.groups):
                 self._repair_sum(problem, layer)
-        self.active, self.n_free = self.count, 0
-        self.energy = self.travel = 0
+        self.active, self.n_free, self.n_support, self.unbounded = self.count, 0, 0, False
+        self.energy = self.travel = self.linear_size = 0
         for variable in range(self.layers * self.stride):
             self._refresh(variable)
             self.n_free += is_free(self, variable)
+            self.n_support += self.beta[variable] != 0
+            self.unbounded |= self.upper[variable] - self.lower[variable] == INFINITY
+            self.linear_size = max(self.linear_size, fabs(self.linear[variable]))
             self.energy += (self.beta[variable] * self.magnitude[position_at(self, variable)]) ** 2
+
+    cdef double _best_multiple(self, double carry) noexcept nogil:
+        """When the bounds grow by `carry`, the last solution either grows too or stays as it is."""
+        cdef double linear = 0
+        cdef int64_t variable
+        if carry <= 1 or self.groups == 2:
+            return carry
+        for variable in range(self.layers * self.stride):
+            linear += self.linear[variable] * self.beta[variable]
+        return carry if (carry + 1) * (self.objective() - linear) + linear < 0 else 1
 
     cdef void _repair_sum(self, const Problem *problem, int group) noexcept nogil:
         """Move variables towards the feasible start until the group has its sum."""
@@ -121,6 +134,7 @@ cdef class Variables:
         self.energy = max(0.0, self.energy + (new - old) * (new + old))
         self.travel += (new - old) ** 2
         self.n_free -= is_free(self, variable)
+        self.n_support += (value != 0) - (self.beta[variable] != 0)
         self.beta[variable] = value
         self.n_free += is_free(self, variable)
         self._refresh(variable)
@@ -138,8 +152,8 @@ cdef class Variables:
         self.gap = max(self.extremes[0][1] - self.extremes[0][0],
                        self.extremes[1][1] - self.extremes[1][0], 0.0)
 
-    cdef int64_t flag_contenders(self, double reach) noexcept nogil:
-        """Flag the active samples with a variable within `reach` of violating, and count them."""
+    cdef int64_t flag_contenders(self) noexcept nogil:
+        """Flag the active samples with a variable that is free or violates, and count them."""
         cdef int64_t position, n_flagged = 0, active = self.active
         cdef int layer
         cdef double least, most
@@ -148,8 +162,8 @@ cdef class Variables:
         cdef const double *falling
         cdef char *flags = <char *>memset(self.flags, 0, active)
         for layer in range(self.layers):
-            least = self.extremes[group_of(self, layer)][0] - reach
-            most = self.extremes[group_of(self, layer)][1] + reach
+            least = self.extremes[group_of(self, layer)][0]
+            most = self.extremes[group_of(self, layer)][1]
             rising, falling = self.rising + layer * self.stride, self.falling + layer * self.stride
             for position in range(active):
                 flags[position] |= ((scores[position] + rising[position] <= most)
@@ -229,9 +243,3 @@ cdef class Variables:
                 total += self.beta[variable] * (
                     self.scores[position_at(self, variable)] / 2 + self.linear[variable])
         return total
-
-    cdef int64_t count_support(self) noexcept nogil:
-        cdef int64_t position, count = 0
-        for position in range(self.count):
-            count += net_beta(self, position) != 0
-        return count

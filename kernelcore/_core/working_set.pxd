@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
 from kernelcore._core.memory cimport Buffer
 from kernelcore._core.simd cimport KC_MAX_BLOCK
@@ -10,12 +10,14 @@ from kernelcore._core.variables cimport Variables
 cdef class WorkingSet:
     cdef Variables variables
     cdef int size
+    cdef double span  # violations larger than this count as equal
     cdef bint complete  # whether it holds every active variable that can move
     cdef int64_t[KC_MAX_BLOCK] members  # variables, the newest first
     cdef int64_t[KC_MAX_BLOCK] names  # the members as layer * stride + key, which swaps keep
     cdef Buffer memory
 
-    cdef int select(self, int wanted, int most_kept) except -1 nogil
+    cdef int select(self, int64_t rounds, bint crawling, bint rough) except -1 nogil
+    cdef int _wanted(self, int64_t rounds, bint crawling) noexcept nogil
     cdef bint _take_all(self, int wanted) noexcept nogil
     cdef int _keep_free(self, int64_t *kept, int most) noexcept nogil
     cdef int _take_worst(self, int group, bint rising, int wanted, const int64_t *kept,

@@ -1,9 +1,9 @@
 """Choosing each round's variables: the last round's free ones, and the worst violators."""
 cimport cython
-from libc.math cimport isfinite
+from libc.math cimport isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t
 
-from kernelcore._core.simd cimport KC_PANEL, current, round_up
+from kernelcore._core.simd cimport KC_PAD, KC_PANEL, current, round_up
 from kernelcore._core.variables cimport group_of, is_free, position_at
 
 
@@ -13,18 +13,33 @@ cdef class WorkingSet:
         self.variables = variables
         self.memory = Buffer()
 
-    cdef int select(self, int wanted, int most_kept) except -1 nogil:
-        """Choose up to `wanted` active variables. The extremes must be up to date."""
+    cdef int _wanted(self, int64_t rounds, bint crawling) noexcept nogil:
+        """Small at first, since easy problems end soon; then with room for the free variables."""
+        cdef double size = min(5 * sqrt(self.variables.active), 64 * 2.0 ** min(rounds, 4))
+        size = max(size, 1.3 * self.variables.n_free, 64.0)
+        # A block of more than 1,024 leaves the CPU's cache, and pays only when SMO crawls.
+        size = min(size, KC_MAX_BLOCK if crawling else 1024)
+        # Leave room to pad each group.
+        return round_up(<int64_t>size, KC_PANEL) - (self.variables.groups - 1) * KC_PAD
+
+    cdef int select(self, int64_t rounds, bint crawling, bint rough) except -1 nogil:
+        """Choose active variables. The extremes must be up to date.
+
+        Far from the optimum the worst violators are outliers that pull one another back and
+        forth, so a `rough` choice samples evenly from all that are on the wrong side.
+        """
         cdef int64_t[KC_MAX_BLOCK] kept
-        cdef int n_kept = self._keep_free(kept, most_kept), side, k
+        cdef int wanted = self._wanted(rounds, crawling), side, k
+        cdef int n_kept = self._keep_free(kept, <int>(wanted * (0.6 if crawling else 0.4)))
         cdef int n_sides = 2 * self.variables.groups
         cdef int64_t position
+        self.span = self.variables.gap * (0.52 if rough else 1)
         self.complete = self._take_all(wanted)
         if not self.complete:
             self.size = 0
             for side in range(n_sides):
-                self._take_worst(side // 2, side % 2, (wanted - n_kept - self.size) // (n_sides - side),
-                                 kept, n_kept)
+                k = (wanted - n_kept - self.size) // (n_sides - side)
+                self._take_worst(side // 2, side % 2, k, kept, n_kept)
             for k in range(n_kept):
                 self.members[self.size + k] = kept[k]
             self.size += n_kept
@@ -75,7 +90,7 @@ cdef class WorkingSet:
             return 0
         for layer in range(n_layers):
             current().rank(self.variables.scores, offsets + (group + layer) * stride, width, origin,
-                           (-1 if rising else 1) / self.variables.gap, keys + layer * width)
+                           (-1 if rising else 1) / self.span, keys + layer * width)
         for k in range(self.size + n_kept):
             variable = self.members[k] if k < self.size else kept[k - self.size]
             layer = variable >= stride

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelcore._core.batch import OUTCOME, Batch
-from kernelcore._solve.arrays import Indices
+from kernelcore._solve.arrays import Indices, Matrix
 from kernelcore._solve.operator import KernelOperator
 from kernelcore._solve.svm.qp import Problems
 
@@ -40,7 +40,10 @@ class Limits(NamedTuple):
 class Session:
     """Solves QPs on one kernel. `total` is the number of variables to come, over all batches."""
 
-    def __init__(self, operator: KernelOperator, limits: Limits, total: int) -> None:
+    def __init__(
+        self, operator: KernelOperator, limits: Limits, total: int, linear_data: Matrix = None
+    ) -> None:
+        self.linear_data = linear_data  # the rows, if the kernel is linear
         self.operator, self.limits, self.total, self.done = operator, limits, total, 0
         self.deadline = time.monotonic() + limits.max_seconds
         self.magnitudes, self.rounding = operator.magnitudes(), operator.single_rounding()
@@ -65,8 +68,8 @@ class Session:
                 self._run(problems, chains, outcomes, min(workers, len(chains)), size)
         if (outcomes["status"] == Status.UNBOUNDED).any():
             raise ValueError(
-                "The data are not separable with this kernel, so C=inf has no solution. "
-                "Use a finite C."
+                "The data are not separable with this kernel, or only by a margin below rounding "
+                "error, so C=inf has no solution. Use a finite C, or scale the data."
             )
         if not (np.isfinite(outcomes["objective"]).all() and np.isfinite(outcomes["gap"]).all()):
             raise ValueError(

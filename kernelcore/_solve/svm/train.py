@@ -10,6 +10,7 @@ from kernelcore._solve.kernel import Kernel
 from kernelcore._solve.operator import KernelOperator, TiledOperator, training_operator
 from kernelcore._solve.svm import calibration
 from kernelcore._solve.svm.duals import Dual, NuClassifier, OneClass
+from kernelcore._solve.svm.linear_route import start_from_weights
 from kernelcore._solve.svm.model import Model
 from kernelcore._solve.svm.pairs import ClassPairs
 from kernelcore._solve.svm.qp import Chains, Tasks
@@ -38,10 +39,12 @@ class Solved(NamedTuple):
     scores: Doubles | None  # by variable: its row's decision value
 
 
-def svm_operator(kernel: Kernel, X: Matrix, dual: Dual, limits: Limits) -> KernelOperator:
+def open_session(kernel: Kernel, X: Matrix, dual: Dual, limits: Limits, total: int) -> Session:
+    """A session for `total` variables of this dual."""
     if kernel.name == "linear":
-        return TiledOperator(kernel, X, X, limits.threads, centred=dual.sums_to_zero)
-    return training_operator(kernel, X, limits.threads, limits.cache_bytes)
+        operator = TiledOperator(kernel, X, X, limits.threads, centred=dual.sums_to_zero)
+        return Session(operator, limits, total, linear_data=X)
+    return Session(training_operator(kernel, X, limits.threads, limits.cache_bytes), limits, total)
 
 
 def solve_chains(
@@ -56,10 +59,12 @@ def solve_chains(
 ) -> Solved:
     """Pose and solve. `carry` is by variant, and asks for scores; `earlier` is by variable."""
     problems = dual.pose(chains, targets, bounds, session.limits.tol)
-    if earlier is not None:
-        dual.resume(problems, earlier)
     if carry is not None:
         problems.carry, problems.scores = carry[chains.variants], np.empty(len(bounds))
+    if earlier is not None:
+        dual.resume(problems, earlier)
+    elif session.linear_data is not None and dual.sums_to_zero:
+        start_from_weights(problems, session.linear_data, session.limits.threads)
     outcomes = session.solve(problems)
     scale, intercept = dual.read(outcomes)
     coef, scores = problems.beta.sum(axis=0), problems.scores
@@ -136,8 +141,7 @@ class Trainer:
         return np.bincount(codes + 1, self.bounds, minlength=n_classes + 1)[1:]
 
     def _session(self, n_members: int) -> Session:
-        operator = svm_operator(self.kernel, self.X, self.dual, self.limits)
-        return Session(operator, self.limits, n_members * self.length)
+        return open_session(self.kernel, self.X, self.dual, self.limits, n_members * self.length)
 
     def _earlier(self, rows: Indices, coef_rows: Indices) -> Doubles | None:
         if self.start is None:
