@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kernelcore._solve.arrays import as_matrix
+from kernelcore._solve.arrays import as_matrix, is_sparse
+from kernelcore._solve.checks import ParameterError
 from kernelcore._solve.kernel import make_kernel
+from kernelcore._solve.matrices import fill_matrix, kernel_matrix
 from kernelcore._solve.operator import KernelOperator, kernel_operator
 from kernelcore._solve.resources import thread_count
 
@@ -28,6 +30,19 @@ def _operator(
     return kernel_operator(checked, X, Y, threads)
 
 
+def _check_out(out: Any, shape: tuple[int, int], *inputs: Any) -> None:
+    if not isinstance(out, np.ndarray) or out.dtype not in (np.float64, np.float32):
+        found = getattr(out, "dtype", type(out).__name__)
+        raise ParameterError(f"out must be a float64 or float32 NumPy array. Got {found} instead.")
+    if out.shape != shape:
+        raise ValueError(f"out must have shape {shape}, but has shape {out.shape}.")
+    if not out.flags.carray:
+        raise ValueError("out must be C-contiguous, aligned and writeable.")
+    for M in inputs:
+        if hasattr(M, "__array__") and np.may_share_memory(out, M):
+            raise ValueError("out must not share memory with X or Y.")
+
+
 def gram(
     X: ArrayLike,
     Y: ArrayLike | None = None,
@@ -37,7 +52,8 @@ def gram(
     degree: int = 3,
     coef0: float = 1.0,
     n_jobs: int | None = None,
-) -> NDArray[np.float64]:
+    out: NDArray[np.floating] | None = None,
+) -> NDArray[Any]:
     """Compute the kernel between every row of X and every row of Y.
 
     Parameters
@@ -50,12 +66,20 @@ def gram(
         As in scikit-learn's ``pairwise_kernels``. gamma defaults to ``1 / n_features``.
     n_jobs : int, optional
         Threads. None follows the OpenMP limit.
+    out : ndarray of shape (n, m), optional
+        Where to write: a C-contiguous float64 or float32 array, such as a memory map.
+        Values are computed in float64 either way.
 
     Returns
     -------
-    ndarray of shape (n, m), float64
+    ndarray of shape (n, m)
+        `out`, or a new float64 array whatever the input's type.
     """
-    return _operator(X, Y, kernel, gamma, degree, coef0, n_jobs).block()
+    operator = _operator(X, Y, kernel, gamma, degree, coef0, n_jobs)
+    if out is None:
+        return kernel_matrix(operator, np.float64)
+    _check_out(out, operator.shape, X, Y)
+    return fill_matrix(operator, out)
 
 
 def gram_dot(
@@ -74,7 +98,7 @@ def gram_dot(
     V has shape (m,) or (m, k), and the result (n,) or (n, k). See `gram` for the rest.
     """
     operator = _operator(X, Y, kernel, gamma, degree, coef0, n_jobs)
-    V = np.asarray(V)
+    V = np.asarray(V.toarray() if is_sparse(V) else V)  # type: ignore[union-attr]
     if V.ndim not in (1, 2) or len(V) != operator.shape[1]:
         raise ValueError(f"V must have {operator.shape[1]} rows, but has shape {V.shape}.")
     result = operator.dot(as_matrix(V[:, None] if V.ndim == 1 else V, "V"))

@@ -4,7 +4,13 @@ from numpy.typing import NDArray
 from kernelcore._core.samples import Formula, Samples
 
 def fill(
-    formula: Formula, left: Samples, right: Samples, out: NDArray[np.float64], threads: int
+    formula: Formula,
+    left: Samples,
+    right: Samples,
+    out: NDArray[np.float64],
+    threads: int,
+    rows: NDArray[np.int64] | None = None,
+    columns: NDArray[np.int64] | None = None,
 ) -> None: ...
 def multiply(
     formula: Formula, left: Samples, right: Samples, vectors: NDArray[np.float64], threads: int

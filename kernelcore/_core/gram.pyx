@@ -1,15 +1,24 @@
 """Whole kernel matrices, their products with vectors, and the samples' norms."""
 from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange
 from libc.stdint cimport int64_t
 
 from kernelcore._core.memory cimport Buffer
 from kernelcore._core.samples cimport Formula, Samples
-from kernelcore._core.simd cimport KC_EXP, KC_PANEL, kc_sink, round_up
+from kernelcore._core.simd cimport (
+    KC_BATCH, KC_CHI2, KC_DOT, KC_EXP, KC_IDENTITY, KC_LOOKUP, KC_PANEL, kc_panel, kc_row, kc_sink,
+    round_up,
+)
 from kernelcore._core.tiles cimport Tiler
 
 import numpy as np
 
 cdef int64_t HELD_BYTES = 256 << 20
+cdef int64_t BANDED_VALUES = 1 << 20  # columns that stay in the cache from band to band
+cdef double MIRRORED_COST = 48  # a cheaper value is computed sooner than it is copied
+
+cdef enum:
+    BAND = 24
 
 
 cdef int sweep_in_slices(Tiler tiler, int64_t n_rows, const int64_t *ids, int64_t n_columns,
@@ -34,50 +43,121 @@ cdef void tidy_diagonal(double[:, ::1] out, bint unit) noexcept nogil:
             out[row, row] = 1
 
 
-def fill(Formula formula, Samples left, Samples right, double[:, ::1] out, int threads):
-    """out = K(left, right). When they are the same object, half is computed and mirrored."""
-    cdef Tiler tiler = Tiler(formula, left, right, threads)
-    cdef const int64_t[::1] ids = np.arange(max(left.count, right.count), dtype=np.int64)
-    cdef bint symmetric = left is right
-    cdef int64_t first = 0, count, r
+cdef void fill_band(Tiler tiler, const kc_row *rows, int64_t count, double *out,
+                    int64_t width) noexcept nogil:
+    """Up to BAND whole rows, against the held panels."""
+    cdef void *stores[BAND]
+    cdef kc_sink sink = kc_sink(&stores[0], 0, NULL, 0, NULL)
+    cdef kc_panel panel
+    cdef int64_t r
+    for r in range(count):
+        stores[r] = out + r * width
+    while sink.column < width:
+        panel = tiler._held_panel(sink.column)
+        tiler.routines.evaluate(&tiler.kernel, rows, count, &panel, &sink)
+        sink.column += KC_PANEL
+
+
+cdef bint copy_panel_norms(Tiler tiler, int64_t first, int64_t count) noexcept nogil:
+    """Give rows the norms that they have as columns, so that K[i, j] and K[j, i] round alike."""
+    cdef int64_t r, lane
+    for r in range(count):
+        lane = (first + r) % KC_PANEL
+        tiler.rows[r].norm = (<double *>tiler._held_panel(first + r - lane).values)[lane]
+        if tiler.rows[r].norm > tiler.kernel.far_norm:
+            return False
+    return True
+
+
+cdef int fill_by_bands(Tiler tiler, const int64_t[::1] rows, double[:, ::1] out,
+                       bint symmetric) except -1:
+    """For cheap values, whose cost is the first touch of their memory: each thread writes whole
+    rows, so no two clear the same page. Returns 0 if the result would not be symmetric."""
+    cdef int64_t first = 0, count, band, width = out.shape[1]
+    cdef int team
+    cdef bint in_place = (  # a plain product needs neither centring nor norms
+        tiler.kernel.metric == KC_DOT and tiler.kernel.function == KC_IDENTITY
+        and tiler.kernel.centre == NULL
+    )
+    while first < rows.shape[0]:
+        count = min(tiler.rows_at_once(), rows.shape[0] - first)
+        tiler.load_rows(&rows[first], count, in_place)
+        if symmetric and not copy_panel_norms(tiler, first, count):
+            return 0
+        team = tiler.team(count * width * tiler.formula.cost)
+        for band in prange(0, count, BAND, nogil=True, num_threads=team, schedule="static"):
+            fill_band(tiler, tiler.rows + band, min(<int64_t>BAND, count - band),
+                      &out[first + band, 0], width)
+        PyErr_CheckSignals()
+        first += count
+    return 1
+
+
+cdef int fill_by_panels(Tiler tiler, const int64_t[::1] rows, const int64_t[::1] columns,
+                        double[:, ::1] out, bint symmetric) except -1:
+    cdef int64_t first = 0, count, r, width = out.shape[1]
     cdef int64_t at_once = round_up(min(tiler.rows_at_once(), 384), 3 * KC_PANEL)
     cdef Buffer pointers = Buffer()
     cdef kc_sink sink = kc_sink(<void **>pointers.reserve(8 * at_once), 0, NULL, 0, NULL)
-    if left.count > at_once:
-        tiler.hold(&ids[0], right.count, HELD_BYTES)
-    while first < left.count:
-        count = min(at_once, left.count - first)
+    while first < rows.shape[0]:
+        count = min(at_once, rows.shape[0] - first)
         for r in range(count):
             sink.stores[r] = &out[first + r, 0]
-        tiler.load_rows(&ids[first], count)
+        tiler.load_rows(&rows[first], count)
         if symmetric:
-            sweep_in_slices(tiler, count, &ids[0], first + count, sink, first)
+            sweep_in_slices(tiler, count, &columns[0], first + count, sink, first)
             with nogil:
-                tiler.mirror(&out[0, 0], right.count, first, first + count)
+                tiler.mirror(&out[0, 0], width, first, first + count)
         else:
-            sweep_in_slices(tiler, count, &ids[0], right.count, sink)
+            sweep_in_slices(tiler, count, &columns[0], width, sink)
         first += count
+    return 0
+
+
+def fill(Formula formula, Samples left, Samples right, double[:, ::1] out, int threads,
+         const int64_t[::1] rows=None, const int64_t[::1] columns=None):
+    """out = K(left[rows], right[columns]); None stands for all.
+
+    All of K(left, left) is exactly symmetric. Half is mirrored, unless computing it is cheaper.
+    """
+    cdef Tiler tiler = Tiler(formula, left, right, threads)
+    cdef bint symmetric = left is right and rows is None and columns is None
+    if rows is None:
+        rows = np.arange(left.count, dtype=np.int64)
+    if columns is None:
+        columns = np.arange(right.count, dtype=np.int64)
+    cdef int64_t width = columns.shape[0]
+    cdef bint banded = False
+    if rows.shape[0] > 3 * KC_PANEL:
+        tiler.hold(&columns[0], width, HELD_BYTES)
+        banded = tiler.held_ids != NULL and width * right.depth <= BANDED_VALUES
+    if symmetric and (formula.cost > MIRRORED_COST or formula.raw.metric == KC_CHI2):
+        banded = False
+    if not (banded and fill_by_bands(tiler, rows, out, symmetric)):
+        fill_by_panels(tiler, rows, columns, out, symmetric)
     if symmetric:
         tidy_diagonal(out, formula.raw.function == KC_EXP)
 
 
 def multiply(Formula formula, Samples left, Samples right, const double[:, ::1] vectors,
              int threads):
-    """Return K(left, right) @ vectors."""
+    """Return K(left, right) @ vectors by panels: row i is [i // PANEL, :, i % PANEL]."""
     cdef Tiler tiler = Tiler(formula, right, left, threads)
     cdef const int64_t[::1] ids = np.arange(max(left.count, right.count), dtype=np.int64)
-    cdef int64_t n_sums = vectors.shape[1], first = 0, count
+    cdef int64_t n_sums = vectors.shape[1], first = 0, count, at_once = tiler.rows_at_once()
     result = np.zeros((round_up(left.count, KC_PANEL) // KC_PANEL, n_sums, KC_PANEL))
     cdef double[:, :, ::1] sums = result
-    if right.count > tiler.rows_at_once():
+    if formula.raw.metric == KC_LOOKUP:
+        at_once = KC_BATCH  # stored rows are read side by side, and the prefetcher follows few
+    if right.count > at_once:
         tiler.hold(&ids[0], left.count, HELD_BYTES)
     while first < right.count:
-        count = min(tiler.rows_at_once(), right.count - first)
+        count = min(at_once, right.count - first)
         tiler.load_rows(&ids[first], count)
         sweep_in_slices(tiler, count, &ids[0], left.count,
                         kc_sink(NULL, 0, &vectors[first, 0], n_sums, &sums[0, 0, 0]))
         first += count
-    return result.transpose(0, 2, 1).reshape(-1, n_sums)[:left.count]
+    return result
 
 
 def norms(Formula formula, Samples samples, int threads):

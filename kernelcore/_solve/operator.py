@@ -12,7 +12,7 @@ import numpy as np
 
 from kernelcore._core import gram, survey
 from kernelcore._core.samples import FAR_SINGLE, Formula, Samples
-from kernelcore._solve import storage
+from kernelcore._solve import products, storage
 from kernelcore._solve.arrays import (
     Doubles,
     Indices,
@@ -47,6 +47,12 @@ class KernelOperator(ABC):
     @abstractmethod
     def block(self, out: Doubles | None = None) -> Doubles:
         """All of K. Without `out`, a precomputed matrix is returned itself: do not change it."""
+
+    @abstractmethod
+    def part(
+        self, rows: Indices, columns: Indices | None = None, out: Doubles | None = None
+    ) -> Doubles:
+        """K[rows][:, columns], by default with every column and in a new array."""
 
     @abstractmethod
     def diagonal(self) -> Doubles:
@@ -117,8 +123,15 @@ class TiledOperator(KernelOperator):
         return out
 
     def dot(self, V: Doubles) -> Doubles:
-        V = np.ascontiguousarray(V, dtype=np.float64)
-        return gram.multiply(self.formula, self.left, self.right, V, self.threads)
+        return products.multiply(self.formula, self.left, self.right, V, self.threads)
+
+    def part(
+        self, rows: Indices, columns: Indices | None = None, out: Doubles | None = None
+    ) -> Doubles:
+        if out is None:
+            out = np.empty((len(rows), self.shape[1] if columns is None else len(columns)))
+        gram.fill(self.formula, self.left, self.right, out, self.threads, rows, columns)
+        return out
 
     def diagonal(self) -> Doubles:
         kernel, function = self.kernel, self.recipe.function
@@ -171,16 +184,22 @@ class StoredOperator(KernelOperator):
         self.held_bytes = K.nbytes if owned else 0
 
     def block(self, out: Doubles | None = None) -> Doubles:
-        if out is None:
-            return self.K
-        out[...] = self.K
-        return out
+        return _deliver(self.K, out)
+
+    def part(
+        self, rows: Indices, columns: Indices | None = None, out: Doubles | None = None
+    ) -> Doubles:
+        return _deliver(self.K[rows] if columns is None else self.K[np.ix_(rows, columns)], out)
 
     def diagonal(self) -> Doubles:
         return self.K.diagonal().copy()
 
     def dot(self, V: Doubles) -> Doubles:
-        return self.K @ V
+        if V.shape[1] < 8 or self.shape[0] < 1000 or V.size > 2**20:
+            return self.K @ V
+        out = np.empty((self.shape[0], V.shape[1]))
+        products.row_products(self.K, np.require(V.T, np.float64, ["C", "A"]), out, self.threads)
+        return out
 
     def magnitudes(self) -> Doubles:
         # An indefinite kernel's diagonal may say nothing about its size.
@@ -239,6 +258,14 @@ class CallableOperator(KernelOperator):
     def dot(self, V: Doubles) -> Doubles:
         return np.concatenate([values @ V for _, values in self.row_blocks()])
 
+    def part(
+        self, rows: Indices, columns: Indices | None = None, out: Doubles | None = None
+    ) -> Doubles:
+        if columns is rows and self.X is self.Y:
+            return _deliver(self._square(rows), out)
+        others = self.Y if columns is None else take_rows(self.Y, columns)
+        return _deliver(_call(self.kernel, take_rows(self.X, rows), others), out)
+
     def _square(self, rows: Indices) -> Doubles:
         part = take_rows(self.Y, rows)
         return _call(self.kernel, part, part)
@@ -249,6 +276,13 @@ class CallableOperator(KernelOperator):
 
     def check_symmetric(self) -> None:
         StoredOperator(self._square(np.arange(min(64, self.shape[1]))), 1).check_symmetric()
+
+
+def _deliver(values: Doubles, out: Doubles | None) -> Doubles:
+    if out is None:
+        return values
+    out[...] = values
+    return out
 
 
 def _call(kernel: Kernel, A: Matrix, B: Matrix) -> Doubles:
@@ -263,7 +297,7 @@ def _call(kernel: Kernel, A: Matrix, B: Matrix) -> Doubles:
         )
     if not np.isfinite(values).all():
         raise ValueError("The kernel function returned NaN or infinity.")
-    return np.require(values, requirements="CA")
+    return np.require(values, requirements=["C", "A"])
 
 
 def kernel_operator(

@@ -1,0 +1,77 @@
+"""Random Fourier features."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from kernelcore._kernel_estimator import FEWER_COLUMNS, FeatureMap, output_type
+from kernelcore._solve.checks import check_choice, check_int
+from kernelcore._solve.fourier import fill_waves
+from kernelcore._solve.kernel import Kernel, resolve_gamma
+from kernelcore._solve.matrices import new_matrix, require_memory
+from kernelcore._solve.resources import thread_count
+from kernelcore._validation import all_or_nothing, check_samples
+
+
+class RBFSampler(FeatureMap, BaseEstimator):
+    """Random features whose dot products approximate the RBF kernel.
+
+    The same seed gives scikit-learn's features.
+
+    Parameters
+    ----------
+    gamma : float or "scale", default=1.0
+        The kernel is ``exp(-gamma * |x - y|^2)``. "scale" is ``1 / (n_features * X.var())``.
+    n_components : int, default=100
+    random_state : int or RandomState, optional
+    n_jobs : int, optional
+        Threads. None follows the OpenMP limit.
+
+    Attributes
+    ----------
+    random_weights_ : ndarray of shape (n_features, n_components)
+    random_offset_ : ndarray of shape (n_components,)
+    """
+
+    def __init__(
+        self,
+        *,
+        gamma: float | str = 1.0,
+        n_components: int = 100,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.gamma, self.n_components = gamma, n_components
+        self.random_state, self.n_jobs = random_state, n_jobs
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.random_offset_)
+
+    @all_or_nothing
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Draw the frequencies and phases."""
+        count, threads = check_int("n_components", self.n_components, 1), thread_count(self.n_jobs)
+        if isinstance(self.gamma, str):
+            check_choice("gamma", self.gamma, ("scale",))
+        dtype, X = output_type(X), check_samples(self, X, "rbf", True, threads)
+        n, d = X.shape
+        require_memory(8 * d * count, f"{count:,} frequencies of {d:,} features", FEWER_COLUMNS)
+        gamma = resolve_gamma(Kernel("rbf"), self.gamma, X, np.ones(n), threads).gamma
+        random = check_random_state(self.random_state)
+        frequencies = random.normal(0, np.sqrt(2 * gamma), (d, count))
+        self.random_weights_ = frequencies.astype(dtype, copy=False)
+        self.random_offset_ = random.uniform(0, 2 * np.pi, count).astype(dtype, copy=False)
+        return self
+
+    def transform(self, X: Any) -> NDArray[np.floating]:
+        """Return ``sqrt(2 / n_components) * cos(X @ random_weights_ + random_offset_)``."""
+        check_is_fitted(self)
+        threads = thread_count(self.n_jobs)
+        dtype, X = output_type(X), check_samples(self, X, "rbf", False, threads)
+        out = new_matrix((X.shape[0], self._n_features_out), dtype, FEWER_COLUMNS)
+        return fill_waves(X, self.random_weights_, self.random_offset_, out, threads)
