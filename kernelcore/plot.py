@@ -290,6 +290,7 @@ def spectrum(model: Any, ax: Axes | None = None, **line_style: Any) -> Axes:
     style: dict[str, Any] = {"marker": "o" if len(values) <= 60 else "", "markersize": 4}
     ax.plot(np.arange(1, len(values) + 1), values, **(style | line_style))
     ax.set(xlabel="component", ylabel="eigenvalue", yscale="log")
+    ax.yaxis.set_minor_formatter(ticker.LogFormatter())
     ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
     return ax
 
@@ -314,9 +315,13 @@ def _varied(candidates: Sequence[dict[str, Any]]) -> list[str]:
     return [name for name in names if counts[name] > 1] or names[:2]
 
 
+def _number(value: float) -> str:
+    return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
 def _name_ticks(axis: Any, settings: list[tuple[int, Any]], **style: Any) -> None:
     shown = range(0, len(settings), -(-len(settings) // _TICKS))
-    labels = [value if is_text else f"{value:.3g}" for is_text, value in settings]
+    labels = [value if is_text else _number(value) for is_text, value in settings]
     axis.set_ticks(shown, [labels[place] for place in shown], **_PLAIN, **style)
 
 
@@ -372,7 +377,7 @@ def search_heatmap(search: Any, ax: Axes | None = None) -> Axes:
         for row, column in np.argwhere(np.isfinite(table)):
             score = table[row, column]
             ink = "black" if image.to_rgba(score)[1] > 0.6 else "white"
-            text = f"{score:.3f}" if abs(score) < 10 else f"{score:.3g}"
+            text = f"{score:.3f}" if abs(score) < 10 else _number(score)
             ax.text(column, row, text, ha="center", va="center", color=ink, fontsize="x-small")
     row, column = cell(search.best_params_)
     frame = patches.Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, clip_on=False)
