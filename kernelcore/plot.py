@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, RegressorMixin, is_outlier_detector, is_regressor
 from sklearn.inspection import DecisionBoundaryDisplay
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from kernelcore._solve.arrays import Doubles, as_matrix, is_sparse
@@ -76,7 +77,10 @@ class _Plane:
         self.estimator, self.X, self.resolution, self.ax = estimator, X, resolution, ax
         low, high = points.min(axis=0), points.max(axis=0)
         border = 0.12 * np.where(high > low, high - low, np.maximum(np.abs(high), 1))
-        self.corners = np.array([low - border, high + border])
+        self.view = np.array([low - border, high + border])
+        # The chi2 kernels refuse negative values, which may begin just below the points.
+        only_positive = get_tags(_unwrap(estimator)[1]).input_tags.positive_only
+        self.corners = np.array([low, high + border]) if only_positive else self.view
 
     def ask(self, method: str, grid: Doubles) -> Any:
         if hasattr(self.X, "columns"):
@@ -254,7 +258,7 @@ def decision_boundary(
         ax.scatter(
             across, up, rings, facecolors="none", edgecolors=_INK, linewidths=0.6, gid="support"
         )
-    ax.set(xlim=plane.corners[:, 0], ylim=plane.corners[:, 1])
+    ax.set(xlim=plane.view[:, 0], ylim=plane.view[:, 1])
     if hasattr(X, "columns"):
         ax.set_xlabel(str(X.columns[0]), **_PLAIN)
         ax.set_ylabel(str(X.columns[1]), **_PLAIN)

@@ -17,7 +17,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from kernelcore import SVC, SVR, LinearSVC, OneClassSVM
@@ -103,6 +103,11 @@ def test_names_stay_text():
     assert not any(text.get_parse_math() for text in texts)
     ax.figure.canvas.draw()
     search_heatmap(results([{"$_$": name} for name in names], [1, 2])).figure.canvas.draw()
+
+
+def test_a_kernel_of_non_negative_data():
+    model = make_pipeline(MinMaxScaler(), SVC(kernel="chi2")).fit(X, y)
+    np.testing.assert_allclose(model.decision_function(lines(draw(model, X))[0]), 0, atol=0.05)
 
 
 def test_bad_boundary_input():
