@@ -35,7 +35,7 @@ def _settle_signs(hessian: Doubles, gradient: Doubles, w: Doubles, team: Team) -
     if len(free) == 0:
         return
     rows, values = hessian[free], w[free]
-    factor = factorise(rows[:, free])
+    factor = factorise(rows.take(free, axis=1).T)  # symmetric, and LAPACK reads by column
     remaining = dtrsv(factor, -gradient[free] - np.sign(values), trans=1)
     held = np.empty((min(len(free), _MOST_HELD), len(free)))
     for count in range(len(held)):
