@@ -42,7 +42,7 @@ on_parabola.plot(u, parabola.predict(u), color="black", label="on $x^2$")
 on_parabola.set(title="Linear regression", xlabel="x", ylabel="y")
 on_parabola.legend(fontsize="small", loc="upper center")
 
-# Squares suffice for a ring about the origin. Any other ring needs all the quadratic terms.
+# Squares suffice for a ring about the origin. Off centre, the lower terms are needed too.
 ring, inside = make_circles(200, noise=0.06, factor=0.45, random_state=0)
 shifted = ring + np.array([0.6, 0.3])
 cases = {
