@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelcore._solve.arrays import Doubles, Indices, Matrix, is_sparse, take_rows
+from kernelcore._solve.arrays import Doubles, Indices, Matrix
 from kernelcore._solve.kernel import Kernel
-from kernelcore._solve.operator import KernelOperator, TiledOperator, training_operator
+from kernelcore._solve.operator import TiledOperator, training_operator
 from kernelcore._solve.svm import calibration
+from kernelcore._solve.svm.assembly import Coefficients, Layout
 from kernelcore._solve.svm.duals import Dual, NuClassifier, OneClass
 from kernelcore._solve.svm.linear_route import start_from_weights
 from kernelcore._solve.svm.model import Model
@@ -98,7 +99,7 @@ class Trainer:
         self.start, self.folds = start, folds
         self.weights = np.ones(len(bounds)) if weights is None else weights
         self.length = 1 if folds is None else 1 + calibration.N_FOLDS
-        self.terms: list[tuple[Indices, Indices, Doubles]] = []  # coef row, data row, value
+        self.terms: list[Coefficients] = []
         self.intercepts: list[Doubles] = []
         self.outcomes: list[NDArray[np.void]] = []
         self.sigmoids: list[Doubles] = []
@@ -111,7 +112,7 @@ class Trainer:
         self._solve(session, Chains(tasks, 1), targets[rows], np.zeros(len(rows), np.int64))
         if isinstance(self.dual, OneClass):
             # Rows on the boundary score within the gap of it, and count as inliers.
-            reach = session.magnitudes.max() ** 2 * self.terms[0][2].sum()
+            reach = session.magnitudes.max() ** 2 * self.terms[0].values.sum()
             self.intercepts[0] += self.outcomes[0]["gap"] + 1e-13 * reach
         return self._assemble(session, rows, 1, None)
 
@@ -174,41 +175,17 @@ class Trainer:
                     scored, solved.scores[held_out], targets[held_out], self.weights[scored.ids]
                 )
             )
-        self.terms.append((coef_rows[kept], rows[kept], solved.coef[kept]))
+        self.terms.append(Coefficients(coef_rows[kept], rows[kept], solved.coef[kept]))
         self.intercepts.append(solved.intercept[:: self.length])
         self.outcomes.append(solved.outcomes)
 
     def _assemble(
         self, session: Session, order: Indices, n_coef_rows: int, codes: NDArray[np.integer] | None
     ) -> Fit:
-        """Support vectors keep the given order of rows."""
-        column = np.zeros(len(self.bounds), dtype=np.int64)
-        for _, rows, _ in self.terms:
-            column[rows] = 1
-        support = order[column[order] > 0]
-        column[support] = np.arange(len(support))
-        coef = np.zeros((n_coef_rows, len(support)))
-        for coef_rows, rows, values in self.terms:
-            coef[coef_rows, column[rows]] = values
-        model = Model(
-            self.kernel,
-            support if self.kernel.name == "precomputed" else take_rows(self.X, support),
-            coef,
-            np.concatenate(self.intercepts),
-            None if codes is None else np.bincount(codes[support], minlength=n_coef_rows + 1),
-            np.hstack(self.sigmoids) if self.sigmoids else None,
-        )
-        if self.kernel.name == "linear":
-            model = self._uncentred(model, session.operator)
+        layout = Layout(self.kernel, self.X, self.dual, session.operator, order, n_coef_rows, codes)
+        model, support = layout.assemble(self.terms, np.concatenate(self.intercepts))
+        if self.sigmoids:
+            model = model._replace(sigmoids=np.hstack(self.sigmoids))
         outcomes = np.concatenate(self.outcomes)
         warning = shortfall(outcomes, self.limits.tol, isinstance(self.dual, NuClassifier))
         return Fit(model, support, outcomes[:: self.length], dict(session.statistics), warning)
-
-    def _uncentred(self, model: Model, operator: KernelOperator) -> Model:
-        assert isinstance(operator, TiledOperator)
-        weights = model.linear_weights(self.dual.sums_to_zero)
-        if operator.centre is None:
-            return model._replace(weights=weights)
-        centre = operator.centre
-        shift = weights @ centre if is_sparse(weights) else (weights * centre).sum(axis=1)
-        return model._replace(weights=weights, intercept=model.intercept - shift)

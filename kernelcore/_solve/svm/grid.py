@@ -1,0 +1,140 @@
+"""Cross-validation over C (and epsilon) on one kernel.
+
+A fold's held-out rows are variables fixed at zero, so all folds and all C pose QPs on the same
+samples. They form a chain: each starts from the one before and inherits its cache, and each is
+solved to the full tolerance, which leaves no trace of where it started.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelcore._solve.arrays import Doubles, Indices, Matrix, row_count
+from kernelcore._solve.kernel import Kernel
+from kernelcore._solve.svm.assembly import Coefficients, Layout
+from kernelcore._solve.svm.duals import CClassifier, Dual, EpsilonRegressor
+from kernelcore._solve.svm.model import Model
+from kernelcore._solve.svm.pairs import ClassPairs, PairLot
+from kernelcore._solve.svm.qp import Chains, Tasks
+from kernelcore._solve.svm.session import Limits, Session, shortfall
+from kernelcore._solve.svm.train import open_session, solve_chains
+
+# Longer chains are cut, so that memory does not grow with the grid.
+_CHAIN_VARIABLES = 500_000
+_HELD_COEFFICIENTS = 4_000_000
+
+
+class Point(NamedTuple):
+    fold: int
+    C: float
+    epsilon: float = 0.0
+
+
+class Solution(NamedTuple):
+    point: Point
+    assemble: Callable[[], tuple[Model, Indices]]
+    scores: Doubles | None  # of every row, with the Model's sign; only for a single output
+    warning: str | None
+
+
+def visiting_order(folds: Sequence[int], Cs: Doubles, epsilons: Doubles) -> list[Point]:
+    """A path on which neighbours differ in one thing, most often the fold, and C only rises."""
+    path: list[Point] = []
+    folds, widths = list(folds), sorted(set(epsilons.tolist()), reverse=True)
+    for C in sorted(set(Cs.tolist())):
+        for epsilon in widths:
+            path += [Point(fold, C, epsilon) for fold in folds]
+            folds.reverse()
+        widths.reverse()
+    return path
+
+
+class GridSolver:
+    """`targets` are class codes if `n_classes` is set (-1 leaves a row out), else real values.
+    `fold_weights(fold)` gives each row's training weight, which is zero where it is held out."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        X: Matrix,
+        targets: NDArray,
+        n_classes: int | None,
+        fold_weights: Callable[[int], Doubles],
+        limits: Limits,
+    ) -> None:
+        self.kernel, self.X, self.targets = kernel, X, targets
+        self.fold_weights, self.limits = fold_weights, limits
+        self.pairs = None if n_classes is None else ClassPairs(targets, n_classes)
+        self.rows = np.arange(row_count(X)) if self.pairs is None else self.pairs.rows
+        self.n_coef_rows = 1 if n_classes is None else n_classes - 1
+
+    def solve(self, path: list[Point]) -> Iterator[Solution]:
+        n_members = self.n_coef_rows * len(self.rows)
+        dual = Dual()  # both kinds sum to zero, which is all that a session asks
+        session = open_session(self.kernel, self.X, dual, self.limits, n_members * len(path))
+        if session.operator.formula.cost > 200 and len(path) > 3:
+            # Costly rows are computed once and cached. Single precision would have every point
+            # recompute its support vectors' scores.
+            session.rounding = None
+        codes = None if self.pairs is None else self.targets
+        layout = Layout(
+            self.kernel, self.X, dual, session.operator, self.rows, self.n_coef_rows, codes
+        )
+        length = max(1, min(_CHAIN_VARIABLES // len(self.rows), _HELD_COEFFICIENTS // n_members))
+        for first in range(0, len(path), length):
+            yield from self._solve_chain(session, layout, path[first : first + length])
+
+    def _lots(self, length: int) -> Iterator[PairLot]:
+        if self.pairs is not None:
+            return self.pairs.lots(length)
+        tasks = Tasks(self.rows, np.array([0, len(self.rows)]))
+        return iter([PairLot(slice(1), tasks, self.targets, np.zeros_like(self.rows))])
+
+    def _solve_chain(
+        self, session: Session, layout: Layout, points: list[Point]
+    ) -> Iterator[Solution]:
+        folds, Cs, epsilons = (np.array(column) for column in zip(*points, strict=True))
+        weights = {fold: self.fold_weights(fold) for fold in set(folds.tolist())}
+        bounds = np.array([point.C * weights[point.fold] for point in points])
+        dual = EpsilonRegressor(epsilons) if self.pairs is None else CClassifier()
+        carry = np.append(0, Cs[1:] / Cs[:-1])
+        parts: list[list[Coefficients]] = [[] for _ in points]
+        intercepts, outcomes, scores = [], [], None
+        for lot in self._lots(len(points)):
+            chains = Chains(lot.tasks, len(points))
+            solved = solve_chains(
+                session,
+                dual,
+                chains,
+                lot.signs[chains.member],
+                bounds[chains.variant, chains.rows],
+                carry=carry,
+            )
+            kept = np.flatnonzero(solved.coef)
+            problem = chains.starts.searchsorted(kept, "right") - 1
+            member = kept - chains.starts[problem] + lot.tasks.starts[problem // len(points)]
+            for variant, part in enumerate(parts):
+                own = np.flatnonzero(problem % len(points) == variant)
+                part.append(
+                    Coefficients(
+                        lot.coef_rows[member[own]],
+                        lot.tasks.ids[member[own]],
+                        solved.coef[kept[own]],
+                    )
+                )
+            intercepts.append(solved.intercept.reshape(-1, len(points)))
+            outcomes.append(solved.outcomes.reshape(-1, len(points)))
+            if self.n_coef_rows == 1 and len(self.rows) == len(self.targets):
+                scores = np.empty_like(bounds)
+                scores[chains.variant, chains.rows] = solved.scores
+        all_intercepts, all_outcomes = np.concatenate(intercepts).T, np.concatenate(outcomes).T
+        for variant, point in enumerate(points):
+            yield Solution(
+                point,
+                partial(layout.assemble, parts[variant], all_intercepts[variant].copy()),
+                None if scores is None else scores[variant],
+                shortfall(all_outcomes[variant], self.limits.tol),
+            )

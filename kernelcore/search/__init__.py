@@ -1,0 +1,6 @@
+"""Cross-validated grid searches that share work between their points."""
+
+from kernelcore.search._base import GridEdgeWarning
+from kernelcore.search._svm import SVCCV, SVRCV
+
+__all__ = ["SVCCV", "SVRCV", "GridEdgeWarning"]
