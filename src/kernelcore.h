@@ -110,8 +110,9 @@ typedef struct {
     /* Writes the places of the `wanted` largest positive keys, and returns how many. */
     int64_t (*largest)(const int32_t *keys, int64_t count, int64_t wanted, int64_t *places);
     /* Moves the block's free variables towards their joint minimum, in about `budget`
-     * multiplications beyond one factorisation. See newton.h for the size of `scratch`. */
-    void (*newton)(const kc_block *, int single, double budget, double *scratch);
+     * multiplications beyond one factorisation, and returns those spent.
+     * See newton.h for the size of `scratch`. */
+    double (*newton)(const kc_block *, int single, double budget, double *scratch);
 } kc_simd;
 
 /* The instruction sets that this CPU runs, narrowest first; NULL past the last. */

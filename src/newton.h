@@ -16,7 +16,7 @@ typedef struct {
     int count;
     int64_t stride;
     double *factor; /* upper triangular U with U'U = H; a variable that left has a zero row */
-    double *slope;  /* minus the reduced gradient */
+    double *slope;  /* minus the reduced gradient; once factorised, times the inverse of U' */
     double *direction, *ridge;
     int member[KC_MAX_BLOCK], pivot[2];
 } newton_system;
@@ -98,24 +98,31 @@ static void factorise(newton_system *s) {
     }
 }
 
-static void solve_direction(newton_system *s) {
-    double *x = memcpy(s->direction, s->slope, s->count * sizeof(double));
-    memset(x + s->count, 0, LANES * sizeof(double));
+static void solve_forward(newton_system *s) {
+    double *x = s->slope;
     for (int i = 0; i < s->count; i++) {
         const double *row = s->factor + i * s->stride;
         x[i] = row[i] > 0 ? x[i] / row[i] : 0;
         if (x[i] != 0) subtract_multiple(x, x[i], row, i + 1, s->count);
     }
+}
+
+/* Whole aligned vectors run faster, and the entries not yet solved for are zero. */
+static void solve_direction(newton_system *s) {
+    double *x = memset(s->direction, 0, s->stride * sizeof(double));
     for (int i = s->count - 1; i >= 0; i--) {
         const double *row = s->factor + i * s->stride;
         if (row[i] == 0) continue;
         vec sum = {0};
-        for (int k = i + 1; k < s->count; k += LANES) sum += load(row + k) * load(x + k);
-        x[i] = (x[i] - lane_sum(sum)) / row[i];
+        double inverse = 1 / row[i];
+        for (int k = (s->count - 1) / LANES * LANES; k + LANES > i; k -= LANES)
+            sum += load(row + k) * load(x + k);
+        x[i] = (s->slope[i] - lane_sum(sum)) * inverse;
     }
 }
 
-/* Givens rotations fold the leaving row into the rows below it. */
+/* Givens rotations fold the leaving row into the rows below it, and the slope with it.
+ * They also touch entries left of the diagonal, which nothing reads but times zero. */
 static void remove_member(newton_system *s, int leaving) {
     double *restrict spare = s->factor + leaving * s->stride;
     for (int i = leaving + 1; i < s->count; i++) {
@@ -123,11 +130,14 @@ static void remove_member(newton_system *s, int leaving) {
         if (row[i] == 0) continue;
         double inverse = 1 / sqrt(row[i] * row[i] + spare[i] * spare[i]);
         double cosine = row[i] * inverse, sine = spare[i] * inverse;
-        for (int k = i; k < s->count; k++) {
-            double kept = row[k];
-            row[k] = cosine * kept + sine * spare[k];
-            spare[k] = cosine * spare[k] - sine * kept;
+        for (int k = i / LANES * LANES; k < s->count; k += LANES) {
+            vec kept = load(row + k), other = load(spare + k);
+            store(row + k, cosine * kept + sine * other);
+            store(spare + k, cosine * other - sine * kept);
         }
+        double kept = s->slope[i];
+        s->slope[i] = cosine * kept + sine * s->slope[leaving];
+        s->slope[leaving] = cosine * s->slope[leaving] - sine * kept;
     }
     spare[leaving] = 0;
 }
@@ -154,7 +164,7 @@ static int take_step(const kc_block *block, newton_system *s) {
     return blocking < count ? blocking : -1;
 }
 
-static void newton(const kc_block *block, int single, double budget, double *scratch) {
+static double newton(const kc_block *block, int single, double budget, double *scratch) {
     newton_system s;
     choose_members(block, &s);
     int size = block->size;
@@ -168,7 +178,9 @@ static void newton(const kc_block *block, int single, double budget, double *scr
     if (single) reduce(block, 1, &s);
     else reduce(block, 0, &s);
     factorise(&s);
-    for (double spent = 0; spent <= budget; spent += 2.0 * s.count * s.count) {
+    solve_forward(&s);
+    double spent = 0;
+    for (; spent <= budget; spent += s.count * (s.count + 200.0)) {
         solve_direction(&s);
         int leaving = take_step(block, &s);
         if (leaving < 0) break;
@@ -185,6 +197,7 @@ static void newton(const kc_block *block, int single, double budget, double *scr
         if (single) ((float *)block->gradient)[k] += change[k];
         else ((double *)block->gradient)[k] += change[k];
     }
+    return spent;
 }
 
 #endif

@@ -7,6 +7,7 @@ cimport cython
 from cython.parallel cimport prange
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from kernelcore._core.memory cimport Buffer
 from kernelcore._core.samples cimport Formula, Samples
@@ -24,10 +25,11 @@ cdef extern from * nogil:
 cdef struct Outcome:
     double gap, objective
     double[2] multipliers
-    int64_t steps, status
+    int64_t steps, status, n_bounded
 
 OUTCOME = np.dtype([
     ("gap", "f8"), ("objective", "f8"), ("multipliers", "f8", 2), ("steps", "i8"), ("status", "i8"),
+    ("n_bounded", "i8"),
 ])
 
 cdef struct Worker:
@@ -39,7 +41,7 @@ cdef struct Worker:
 cdef class Batch:
     """Solves the chains `order` of a kernelcore._solve.svm.qp.Problems, in place."""
 
-    cdef const int64_t[::1] ids, sample_starts, variable_starts, order
+    cdef const int64_t[::1] ids, sample_starts, variable_starts, order, narrower
     cdef const double[::1] tol, carry, magnitude, rounding
     cdef const double[:, ::1] linear, lower, upper, guess
     cdef double[:, ::1] beta
@@ -61,6 +63,7 @@ cdef class Batch:
         self.linear, self.lower, self.upper = problems.linear, problems.lower, problems.upper
         self.beta, self.scores, self.split = problems.beta, problems.scores, problems.split
         self.tol, self.carry, self.guess = problems.tol, problems.carry, problems.guess
+        self.narrower = problems.narrower
         self.order, self.outcomes = order, outcomes.view(np.int8)
         self.magnitude, self.rounding = magnitude, rounding
         self.n_workers, self.deadline = workers, now() + seconds
@@ -111,6 +114,8 @@ cdef class Batch:
         if worker.problem >= 0:
             self._record(worker.problem, solver)
             worker.problem += 1
+            while worker.problem % self.chain_length and self._copy_solution(worker.problem):
+                worker.problem += 1
         cdef bint same = worker.problem > 0 and worker.problem % self.chain_length != 0
         if not same:
             place = fetch_add(&self.next_chain, 1)
@@ -140,12 +145,33 @@ cdef class Batch:
                      (self.deadline - now()) * min(1.0, share))
         return 1
 
+    cdef bint _copy_solution(self, int64_t index) noexcept nogil:
+        """Widening bounds that a solution does not touch leaves it the solution."""
+        if self.narrower is None or self.narrower[index % self.chain_length] < 0:
+            return False
+        cdef int64_t source = index - index % self.chain_length + self.narrower[
+            index % self.chain_length]
+        cdef Outcome *outcomes = <Outcome *>&self.outcomes[0]
+        if outcomes[source].n_bounded or outcomes[source].status:
+            return False
+        outcomes[index] = outcomes[source]
+        cdef int64_t first = self.variable_starts[index], origin = self.variable_starts[source]
+        cdef int64_t count = self.variable_starts[index + 1] - first
+        cdef int layer
+        for layer in range(self.beta.shape[0]):
+            memcpy(&self.beta[layer, first], &self.beta[layer, origin], 8 * count)
+        if self.scores is not None:
+            memcpy(&self.scores[first], &self.scores[origin], 8 * count)
+        fetch_add(&self.finished, count)
+        return True
+
     cdef void _record(self, int64_t index, Solver solver) noexcept nogil:
         cdef Outcome *outcome = <Outcome *>&self.outcomes[0] + index
         cdef int64_t position, key
         cdef int layer
         outcome.gap, outcome.objective = solver.variables.gap, solver.variables.objective()
         outcome.steps, outcome.status = solver.steps, solver.status
+        outcome.n_bounded = solver.variables.n_support - solver.variables.n_free
         solver.variables.multipliers(outcome.multipliers)
         for position in range(solver.variables.count):
             key = solver.variables.keys[position]

@@ -9,6 +9,7 @@ from kernelcore._core.variables cimport group_of, position_at
 
 # Work is counted in multiplications.
 cdef double GATHER_COST = 80  # of picking one value out of a cached row
+cdef double REMOVAL_COST = 6  # of a multiplication in updating a factor, which waits on memory
 cdef double WORK_PER_SOLVE = 4e9  # after which the other variables get their turn
 cdef double MOST_REMOVAL_WORK = 1.5e8  # in one Newton solve, so that it can be interrupted soon
 
@@ -79,7 +80,7 @@ cdef class Block:
                 self.magnitude = max(self.magnitude, self.variables.magnitude[self.positions[k]])
             set_real(self.raw.gradient, k, gradient, self.tiler.single)
         self._fill_kernel()
-        self.work_at_build, self.since_newton, self.removals = self.work, 0, 0.25
+        self.work_at_build, self.since_newton, self.removals = self.work, 0, 0.15
         return 0
 
     cdef int _compute(self, const int64_t *ids, int count, void *matrix) except -1 nogil:
@@ -152,13 +153,13 @@ cdef class Block:
         self.finished = taken < burst or taken == max_steps
         if self.finished:
             return taken
-        cdef double n_free = self._count_free(), newton_cost = n_free ** 3 + 100 * n_free * size
-        if self.since_newton >= min(0.4 * newton_cost, WORK_PER_SOLVE / 2) and n_free > 2:
-            current().newton(
+        cdef double n_free = self._count_free(), cost = n_free ** 3 + 100 * n_free * size
+        if self.since_newton >= min(0.6 * cost, WORK_PER_SOLVE / 2) and n_free > 2:
+            spent = REMOVAL_COST * current().newton(
                 &self.raw, self.tiler.single, min(self.removals * n_free ** 3, MOST_REMOVAL_WORK),
                 <double *>self.spare.reserve(8 * (room + 8) * (room + 2 * KC_PANEL)),
             )
-            self.work += newton_cost
+            self.work += cost + spent
             self.since_newton = 0
             self.removals *= 2
         self.finished = self.work - self.work_at_build > WORK_PER_SOLVE

@@ -77,7 +77,7 @@ cdef extern from "kernelcore.h" nogil:
             const double *, const double *, int64_t, double, double, int32_t *
         ) noexcept nogil
         int64_t (*largest)(const int32_t *, int64_t, int64_t, int64_t *) noexcept nogil
-        void (*newton)(const kc_block *, int, double, double *) noexcept nogil
+        double (*newton)(const kc_block *, int, double, double *) noexcept nogil
 
 
 cdef const kc_simd *current() noexcept nogil

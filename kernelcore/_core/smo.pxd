@@ -38,7 +38,7 @@ cdef class Solver:
     cdef Block block
     cdef Stage stage
     cdef Status status
-    cdef bint stalled, packed
+    cdef bint stalled
     cdef int64_t steps, rounds, total_rounds, rounds_at_review, noisy_rounds, refreshes
     cdef double first_gap, best_gap, gap_at_review, work_at_review, next_audit, next_shrink
     cdef double started, deadline, work_at_start
@@ -56,7 +56,6 @@ cdef class Solver:
     cdef bint _is_short_of_target(self) noexcept nogil
     cdef int _begin_round(self) except -1 nogil
     cdef int _continue_round(self) except -1 nogil
-    cdef void _partition(self, int64_t n_flagged) noexcept nogil
     cdef int _shrink(self) except -1 nogil
     cdef void _settle_slack(self) noexcept nogil
     cdef int _review(self) except -1 nogil

@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, fabs, isinf, sqrt
 from libc.stdint cimport int64_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from kernelcore._core.simd cimport KC_PANEL, round_up
+from kernelcore._core.simd cimport KC_PANEL
 from kernelcore._core.variables cimport net_beta
 
 cdef int MOST_REFRESHES = 5
@@ -43,6 +43,7 @@ cdef class Solver:
         self.problem = problem[0]
         if not same_samples:
             self.variables.allocate(problem, self.settings.magnitude)
+            self.tiler.held_ids = NULL
         self.variables.load(problem)
         self.tiler.set_precision(
             self.settings.rounding != NULL and not self.variables.unbounded and problem.tol > 1e-12
@@ -52,14 +53,16 @@ cdef class Solver:
             self.cache.reset(problem.count, problem.count, self.tiler.routines.real_size)
         self.update.keep_all = more_follow
         self.stage, self.status = REVIEW, CONVERGED
-        self.stalled = self.packed = False
+        self.stalled = False
         self.steps = self.rounds = self.noisy_rounds = self.refreshes = 0
         self.working_set.size = 0
         self.rounds_at_review = -1
-        self.block.magnitude = self.first_gap = self.next_shrink = 0
+        self.block.magnitude = self.first_gap = 0
         self.best_gap = INFINITY
         self.started, self.work_at_start = now(), self.work()
         self.deadline = self.started + seconds
+        # Shrinking has its own costs, which a problem that ends soon would not repay.
+        self.next_shrink = self.work() + 6000.0 * problem.count
         self.update.begin(0, problem.count)
         for k in range(problem.count):
             self.update.add(k, net_beta(self.variables, k) - self.variables.anchor[k])
@@ -133,9 +136,8 @@ cdef class Solver:
             or not (self.update.is_costly() or self.update.keep_all))
         if self.cache.real_size != real_size or self.cache.stride < active or tighten:
             self.cache.lay_out(active, real_size)
-        if not self.packed:
+        if not self.tiler.holds(self.variables.ids, active):
             self.tiler.hold(self.variables.ids, active, self.settings.held_bytes)
-            self.packed = True
         return 0
 
     cdef bint _is_short_of_target(self) noexcept nogil:
@@ -173,13 +175,6 @@ cdef class Solver:
             self.stage = ROUNDS
         return 0
 
-    cdef void _partition(self, int64_t n_flagged) noexcept nogil:
-        self.variables.partition(n_flagged)
-        self.cache.swap_columns(self.variables.fronts, self.variables.backs, self.variables.n_swaps,
-                                self.tiler.team(50.0 * self.cache.used * self.variables.n_swaps))
-        self.tiler.held_ids = NULL
-        self.packed = False
-
     cdef int _shrink(self) except -1 nogil:
         if not self.settings.shrinking or self.work() < self.next_shrink:
             return 0
@@ -191,7 +186,10 @@ cdef class Solver:
         for k in range(0 if self.update.keep_all else self.variables.active):
             if not self.variables.flags[k]:
                 self.cache.forget(self.variables.keys[k])
-        self._partition(n_flagged)
+        self.variables.partition(n_flagged)
+        self.cache.swap_columns(self.variables.fronts, self.variables.backs, self.variables.n_swaps,
+                                self.tiler.team(50.0 * self.cache.used * self.variables.n_swaps))
+        self.tiler.held_ids = NULL
         return self.levels.set_aside(active)
 
     cdef void _settle_slack(self) noexcept nogil:
@@ -227,19 +225,12 @@ cdef class Solver:
             self._settle_slack()
         if done and self.tiler.single:
             self.tiler.set_precision(False)
-            self.packed = self.stalled = False
+            self.stalled = False
             return 0
         if not self.tiler.single and self.status != UNBOUNDED:
             n_uncertain = self.variables.flag_uncertain()
         if n_uncertain:
-            if not self.update.keep_all and self.cache.real_size == 4:
-                self.cache.lay_out(self.variables.count, 4)
-            self._partition(n_uncertain)
-            self.update.begin(0, min(round_up(n_uncertain, KC_PANEL), self.variables.count))
-            for k in range(self.update.stop):
-                self.variables.scores[k] = self.variables.slack[k] = 0
-            for k in range(self.variables.count):
-                self.update.add(k, net_beta(self.variables, k))
+            self.update.begin_afresh(n_uncertain)
         elif done:
             self.stage = FINISHED
             if self.variables.gap < self.tolerance() or self.variables.gap == 0:
@@ -250,5 +241,5 @@ cdef class Solver:
             self.stage, self.stalled = ROUNDS, False
             self.rounds_at_review, self.gap_at_review = self.rounds, self.variables.gap
             self.work_at_review = self.work()
-            self.next_audit = self.next_shrink = 0
+            self.next_audit = 0
         return 0

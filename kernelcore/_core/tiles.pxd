@@ -12,7 +12,7 @@ cdef class Tiler:
     cdef Samples row_samples, column_samples
     cdef kc_kernel kernel
     cdef const kc_routines *routines
-    cdef bint single
+    cdef bint single, held_single
     cdef int threads
     cdef int64_t entries  # kernel values computed so far
     cdef kc_row *rows
@@ -30,6 +30,7 @@ cdef class Tiler:
     cdef int load_sum(self, const int64_t *ids, const double *weights,
                       int64_t count) except -1 nogil
     cdef const kc_panel *pack(self, int thread, const int64_t *ids, int width) noexcept nogil
+    cdef bint holds(self, const int64_t *ids, int64_t count) noexcept nogil
     cdef int hold(self, const int64_t *ids, int64_t count, int64_t max_bytes) except -1 nogil
     cdef int sweep(self, int64_t first_row, int64_t n_rows, const int64_t *ids, int64_t start,
                    int64_t stop, kc_sink sink, int64_t diagonal=*) except -1 nogil

@@ -65,7 +65,6 @@ cdef class Tiler:
         self.single = single
         self.routines = current().floats if single else current().doubles
         self.kernel.far_norm = self.formula.far_single if single else self.formula.raw.far_norm
-        self.held_ids = NULL
 
     cdef int team(self, double work) noexcept nogil:
         """The number of threads that this much work deserves."""
@@ -141,6 +140,9 @@ cdef class Tiler:
             self.held_ids + column, NULL, NULL, NULL,
         )
 
+    cdef bint holds(self, const int64_t *ids, int64_t count) noexcept nogil:
+        return ids == self.held_ids and count <= self.held_count and self.single == self.held_single
+
     cdef int hold(self, const int64_t *ids, int64_t count, int64_t max_bytes) except -1 nogil:
         """Keep dense columns packed for later sweeps over the same `ids`, if they fit."""
         cdef int64_t size = round_up(count, KC_PANEL) * self._held_bytes(), column
@@ -149,7 +151,7 @@ cdef class Tiler:
         if self.kernel.metric == KC_LOOKUP or self.column_samples.raw.indptr or size > max_bytes:
             return 0
         self.held.reserve(size)
-        self.held_ids, self.held_count = ids, count
+        self.held_ids, self.held_count, self.held_single = ids, count, self.single
         cdef int team = self.team(count * self.column_samples.depth * PACKING_COST)
         for column in prange(0, count, KC_PANEL, num_threads=team, schedule="static"):
             panel = self._held_panel(column)
@@ -185,7 +187,7 @@ cdef class Tiler:
                            const int64_t *ids, int64_t column, int width, kc_sink sink,
                            int64_t skipped) noexcept nogil:
         cdef kc_panel panel
-        if ids == self.held_ids and column + width <= self.held_count:
+        if self.holds(ids, column + width):
             panel = self._held_panel(column)
             panel.width = width
         else:

@@ -27,9 +27,13 @@ cdef class ScoreUpdate:
     cdef void **rows
     cdef int64_t *ids
     cdef void *weights
-    cdef Buffer memory
+    cdef int64_t *columns  # the samples whose scores change, and where those are summed
+    cdef double *sums
+    cdef Buffer memory, afresh
 
     cdef int begin(self, int64_t start, int64_t stop) except -1 nogil
+    cdef int begin_afresh(self, int64_t n_flagged) except -1 nogil
+    cdef void _replace_scores(self) noexcept nogil
     cdef void add(self, int64_t position, double weight) noexcept nogil
     cdef bint pending(self) noexcept nogil
     cdef int advance(self) except -1 nogil

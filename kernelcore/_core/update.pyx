@@ -6,9 +6,10 @@ cimport cython
 from cython.parallel cimport prange
 from libc.stdint cimport int64_t
 from libc.stdlib cimport qsort
+from libc.string cimport memset
 
 from kernelcore._core.simd cimport KC_DOT, KC_IDENTITY, KC_PANEL, kc_sink, round_up, set_real
-from kernelcore._core.variables cimport has_free_variable
+from kernelcore._core.variables cimport has_free_variable, net_beta
 
 # Costs of one kernel value, in multiplications.
 cdef double READ_COST = 16  # from the cache
@@ -32,7 +33,7 @@ cdef class ScoreUpdate:
     def __init__(self, Variables variables, Tiler tiler, RowCache cache):
         self.variables, self.tiler, self.cache = variables, tiler, cache
         self.linear = tiler.kernel.metric == KC_DOT and tiler.kernel.function == KC_IDENTITY
-        self.memory = Buffer()
+        self.memory, self.afresh = Buffer(), Buffer()
 
     cdef int begin(self, int64_t start, int64_t stop) except -1 nogil:
         """Start an update with no rows yet. `start` is a whole number of panels."""
@@ -42,8 +43,31 @@ cdef class ScoreUpdate:
         self.ids = <int64_t *>(self.rows + most)
         self.weights = self.ids + most
         self.start, self.stop = start, stop
+        self.columns, self.sums = self.variables.ids, self.variables.scores
         self.n_terms = self.first = self.n_loaded = 0
         return 0
+
+    cdef int begin_afresh(self, int64_t n_flagged) except -1 nogil:
+        """Queue the flagged samples' scores to be computed from nothing, bypassing the cache."""
+        cdef int64_t position, padded = round_up(n_flagged, KC_PANEL), k = 0
+        self.begin(0, n_flagged)
+        self.sums = <double *>memset(self.afresh.reserve(16 * padded), 0, 8 * padded)
+        self.columns = <int64_t *>(self.sums + padded)
+        for position in range(self.variables.count):
+            if self.variables.flags[position]:
+                self.columns[k] = self.variables.ids[position]
+                k += 1
+            self.add(position, net_beta(self.variables, position))
+        if not self.pending():
+            self._replace_scores()
+        return 0
+
+    cdef void _replace_scores(self) noexcept nogil:
+        cdef int64_t position, k = 0
+        for position in range(self.variables.count):
+            if self.variables.flags[position]:
+                self.variables.scores[position], self.variables.slack[position] = self.sums[k], 0
+                k += 1
 
     cdef void add(self, int64_t position, double weight) noexcept nogil:
         if weight != 0:
@@ -94,7 +118,8 @@ cdef class ScoreUpdate:
         self.n_loaded = self.n_terms - self.first
         if not self.linear:
             self.n_loaded = min(self.n_loaded, self.tiler.rows_at_once())
-            if self.cache.real_size == self.tiler.routines.real_size:
+            if (self.sums == self.variables.scores
+                    and self.cache.real_size == self.tiler.routines.real_size):
                 self._find_slots(terms)
         self.cursor, self.first_packed = self.start, 0
         for k in range(self.n_loaded):
@@ -141,9 +166,9 @@ cdef class ScoreUpdate:
                     self.cache.slots[terms[k].slot].length = stop
                     stores = self.rows + n_known
         self.tiler.sweep(
-            n_known - self.first_packed, n_fresh, self.variables.ids, self.cursor, stop,
+            n_known - self.first_packed, n_fresh, self.columns, self.cursor, stop,
             kc_sink(stores, 0, <char *>self.weights + n_known * self.tiler.routines.real_size, 1,
-                    self.variables.scores),
+                    self.sums),
         )
         self.work += (stop - self.cursor) * (
             n_known * READ_COST + n_fresh * self.tiler.formula.cost)
@@ -151,4 +176,6 @@ cdef class ScoreUpdate:
         if stop == self.stop:
             self.first += self.n_loaded
             self.n_loaded = 0
+            if self.sums != self.variables.scores and not self.pending():
+                self._replace_scores()
         return 0

@@ -63,7 +63,7 @@ cdef class Variables:
     cdef double objective(self) noexcept nogil
     cdef double _best_multiple(self, double carry) noexcept nogil
     cdef void _repair_sum(self, const Problem *problem, int group) noexcept nogil
-    cdef void _refresh(self, int64_t variable) noexcept nogil
+    cdef void _load_layer(self, const Problem *problem, int layer, double carry) noexcept nogil
 
 
 cdef inline double net_beta(Variables v, int64_t position) noexcept nogil:

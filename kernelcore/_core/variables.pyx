@@ -1,7 +1,8 @@
 """The variables of the one QP, ordered so that the active samples come first.
 
     minimise b'Kb / 2 + linear'beta,  b = the sum of beta over the layers,
-    with lower <= beta <= upper, and each group's sum of beta fixed.
+    with lower <= beta <= upper, and each group's sum of beta fixed. One of a variable's
+    bounds is zero.
 
 A variable's gradient is its sample's score (K b) plus its linear term. At the optimum, no
 variable that can rise has a lower gradient than one of its group that can fall. The gap is
@@ -17,6 +18,8 @@ from kernelcore._core.simd cimport KC_PANEL, current, round_up
 cdef enum:
     SAMPLE_ARRAYS = 6  # from `ids` to `anchor`
     VARIABLE_ARRAYS = 6  # from `beta` to `falling`
+
+cdef double[2] BARS = [INFINITY, 0]  # by whether a variable can move, without a branch
 
 
 @cython.final
@@ -57,40 +60,53 @@ cdef class Variables:
 
     cdef void load(self, const Problem *problem) noexcept nogil:
         """Take the problem's terms and start. `anchor` gets the beta that the scores reflect."""
-        cdef int64_t position, variable, source
+        cdef double carry = self._best_multiple(problem.carry)
+        cdef int64_t position
         cdef int layer
-        cdef double carry = self._best_multiple(problem.carry), start
-        cdef const double *given = problem.guess if problem.guess else problem.beta
         for position in range(self.count):
             self.anchor[position] = carry * net_beta(self, position)
             self.scores[position] = carry * self.scores[position] if carry else 0
             self.slack[position] *= carry
+        self.active, self.unbounded, self.linear_size = self.count, False, 0
         for layer in range(self.layers):
-            for position in range(self.count):
-                variable = layer * self.stride + position
-                source = layer * problem.layer_stride + self.keys[position]
-                start = carry * self.beta[variable] if carry else given[source]
-                self.lower[variable] = problem.lower[source]
-                self.upper[variable] = problem.upper[source]
-                self.linear[variable] = problem.linear[source]
-                # The allowance keeps a scaled bound from coming free by rounding.
-                if start >= self.upper[variable] - 1e-14 * fabs(start):
-                    start = self.upper[variable]
-                elif start <= self.lower[variable] + 1e-14 * fabs(start):
-                    start = self.lower[variable]
-                self.beta[variable] = start
+            self._load_layer(problem, layer, carry)
+        self.n_free = self.n_support = 0
+        self.energy = self.travel = 0
+        for position in range(self.layers * self.stride):
+            if self.beta[position] != 0:
+                self.n_free += is_free(self, position)
+                self.n_support += 1
+                self.energy += (
+                    self.beta[position] * self.magnitude[position_at(self, position)]) ** 2
         if carry or problem.guess:
             for layer in range(self.groups):
                 self._repair_sum(problem, layer)
-        self.active, self.n_free, self.n_support, self.unbounded = self.count, 0, 0, False
-        self.energy = self.travel = self.linear_size = 0
-        for variable in range(self.layers * self.stride):
-            self._refresh(variable)
-            self.n_free += is_free(self, variable)
-            self.n_support += self.beta[variable] != 0
-            self.unbounded |= self.upper[variable] - self.lower[variable] == INFINITY
-            self.linear_size = max(self.linear_size, fabs(self.linear[variable]))
-            self.energy += (self.beta[variable] * self.magnitude[position_at(self, variable)]) ** 2
+        self.travel = 0
+
+    cdef void _load_layer(self, const Problem *problem, int layer, double carry) noexcept nogil:
+        cdef const double *given = problem.guess if problem.guess else problem.beta
+        cdef int64_t position, variable, source
+        cdef double start, lower, upper, linear, widest = 0, largest = self.linear_size
+        for position in range(self.count):
+            variable = layer * self.stride + position
+            source = layer * problem.layer_stride + self.keys[position]
+            start = carry * self.beta[variable] if carry else given[source]
+            lower, upper = problem.lower[source], problem.upper[source]
+            linear = problem.linear[source]
+            if start != 0:  # the allowance keeps a scaled bound from coming free by rounding
+                if start >= upper - 1e-14 * fabs(start):
+                    start = upper
+                elif start <= lower + 1e-14 * fabs(start):
+                    start = lower
+            self.beta[variable], self.linear[variable] = start, linear
+            self.lower[variable], self.upper[variable] = lower, upper
+            self.rising[variable] = linear + BARS[start < upper]
+            self.falling[variable] = linear - BARS[start > lower]
+            widest, largest = max(widest, upper - lower), max(largest, fabs(linear))
+        for variable in range(layer * self.stride + self.count, (layer + 1) * self.stride):
+            self.rising[variable], self.falling[variable] = INFINITY, -INFINITY
+        self.unbounded |= widest == INFINITY
+        self.linear_size = largest
 
     cdef double _best_multiple(self, double carry) noexcept nogil:
         """When the bounds grow by `carry`, the last solution either grows too or stays as it is."""
@@ -105,27 +121,27 @@ cdef class Variables:
     cdef void _repair_sum(self, const Problem *problem, int group) noexcept nogil:
         """Move variables towards the feasible start until the group has its sum."""
         cdef int64_t key, variable
-        cdef int layer, n_layers = self.layers // self.groups, attempt
-        cdef double excess = 0, size = 0, room
-        for attempt in range(3):  # measure, then try the free variables, then all
-            for layer in range(group, group + n_layers):
+        cdef int layer, last = group + self.layers // self.groups, attempt
+        cdef double excess = 0, size = 0, room, feasible
+        cdef bint whole
+        for layer in range(group, last):
+            for key in range(self.count):
+                room = (self.beta[layer * self.stride + self.position_of[key]]
+                        - problem.beta[layer * problem.layer_stride + key])
+                excess += room
+                size = max(size, fabs(room))
+        for attempt in range(2):  # the free variables, then all
+            for layer in range(group, last):
                 for key in range(self.count):
-                    variable = layer * self.stride + self.position_of[key]
-                    room = self.beta[variable] - problem.beta[layer * problem.layer_stride + key]
-                    if attempt == 0:
-                        excess += room
-                        size = max(size, fabs(room))
-                    elif fabs(excess) <= 1e-12 * size:
+                    if fabs(excess) <= 1e-12 * size:
                         return
-                    elif room * excess > 0 and (attempt == 2 or is_free(self, variable)):
-                        room = room if fabs(room) < fabs(excess) else excess
-                        self.beta[variable] -= room
-                        excess -= room
-
-    cdef void _refresh(self, int64_t variable) noexcept nogil:
-        cdef double beta = self.beta[variable], linear = self.linear[variable]
-        self.rising[variable] = linear if beta < self.upper[variable] else INFINITY
-        self.falling[variable] = linear if beta > self.lower[variable] else -INFINITY
+                    variable = layer * self.stride + self.position_of[key]
+                    feasible = problem.beta[layer * problem.layer_stride + key]
+                    room = self.beta[variable] - feasible
+                    if room * excess > 0 and (attempt or is_free(self, variable)):
+                        whole = fabs(room) <= fabs(excess)
+                        self.assign(variable, feasible if whole else self.beta[variable] - excess)
+                        excess = excess - room if whole else 0
 
     cdef void assign(self, int64_t variable, double value) noexcept nogil:
         """Set one beta. The caller updates the scores."""
@@ -137,7 +153,8 @@ cdef class Variables:
         self.n_support += (value != 0) - (self.beta[variable] != 0)
         self.beta[variable] = value
         self.n_free += is_free(self, variable)
-        self._refresh(variable)
+        self.rising[variable] = self.linear[variable] + BARS[value < self.upper[variable]]
+        self.falling[variable] = self.linear[variable] - BARS[value > self.lower[variable]]
 
     cdef void measure(self) noexcept nogil:
         """Find the extremes and the gap of the active variables."""
@@ -174,24 +191,28 @@ cdef class Variables:
 
     cdef int64_t flag_uncertain(self) noexcept nogil:
         """Flag the inexact scores that could affect the gap, the intercept or the objective."""
-        cdef int64_t position, variable, n_flagged = 0
+        cdef int64_t position, n_flagged = 0, count = self.count
         cdef int layer
-        cdef double score, slack, least, most
-        cdef bint matters
-        for position in range(self.count):
-            score, slack = self.scores[position], 2 * self.slack[position]
-            matters = False
-            for layer in range(self.layers if slack > 0 else 0):
-                variable = layer * self.stride + position
-                least = self.extremes[group_of(self, layer)][0]
-                most = self.extremes[group_of(self, layer)][1]
-                matters |= (
-                    self.beta[variable] != 0
-                    or score + self.rising[variable] - slack < min(max(least, most), 1e308)
-                    or score + self.falling[variable] + slack > max(min(least, most), -1e308)
-                )
-            self.flags[position] = matters
-            n_flagged += matters
+        cdef double least, most, high, low
+        cdef const double *scores = self.scores
+        cdef const double *slack = self.slack
+        cdef const double *beta
+        cdef const double *rising
+        cdef const double *falling
+        cdef char *flags = <char *>memset(self.flags, 0, count)
+        for layer in range(self.layers):
+            least = self.extremes[group_of(self, layer)][0]
+            most = self.extremes[group_of(self, layer)][1]
+            high, low = max(least, most), min(least, most)
+            beta = self.beta + layer * self.stride
+            rising, falling = self.rising + layer * self.stride, self.falling + layer * self.stride
+            for position in range(count):
+                flags[position] |= (slack[position] > 0) & (
+                    (beta[position] != 0)
+                    | (scores[position] + rising[position] - 2 * slack[position] < high)
+                    | (scores[position] + falling[position] + 2 * slack[position] > low))
+        for position in range(count):
+            n_flagged += flags[position]
         return n_flagged
 
     cdef void partition(self, int64_t n_flagged) noexcept nogil:
@@ -222,7 +243,7 @@ cdef class Variables:
         cdef int group
         cdef double least, most
         for variable in range(self.layers * self.stride):
-            if is_free(self, variable):
+            if self.beta[variable] != 0 and is_free(self, variable):
                 group = group_of(self, variable >= self.stride)
                 total[group] += self.scores[position_at(self, variable)] + self.linear[variable]
                 n_free[group] += 1

@@ -7,12 +7,13 @@ solved to the full tolerance, which leaves no trace of where it started.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelcore._solve.arrays import Doubles, Indices, Matrix, row_count
+from kernelcore._solve.arrays import Doubles, Indices, Matrix, offsets, ranges, row_count
 from kernelcore._solve.kernel import Kernel
 from kernelcore._solve.svm.assembly import Coefficients, Layout
 from kernelcore._solve.svm.duals import CClassifier, Dual, EpsilonRegressor
@@ -50,6 +51,24 @@ def visiting_order(folds: Sequence[int], Cs: Doubles, epsilons: Doubles) -> list
             folds.reverse()
         widths.reverse()
     return path
+
+
+def _by_variable(bounds: Doubles, tasks: Tasks) -> Doubles:
+    """From (variants, rows) to the chains' order of variables."""
+    parts = [bounds.take(tasks.ids[a:b], axis=1).ravel() for a, b in pairwise(tasks.starts)]
+    return np.concatenate(parts)
+
+
+def _by_variant(lot: PairLot, chains: Chains, coef: Doubles) -> list[Coefficients]:
+    kept = np.flatnonzero(coef != 0)
+    bounds = kept.searchsorted(chains.starts)
+    by_variant = np.argsort(chains.variants, kind="stable")
+    counts = np.diff(bounds)[by_variant]
+    kept = kept[ranges(bounds[by_variant], counts)]
+    member = kept if isinstance(chains.member, slice) else chains.member[kept]
+    columns = lot.coef_rows[member], lot.tasks.ids[member], coef[kept]
+    cuts = offsets(counts)[:: len(lot.tasks.starts) - 1]
+    return [Coefficients(*(column[a:b] for column in columns)) for a, b in pairwise(cuts)]
 
 
 class GridSolver:
@@ -101,6 +120,11 @@ class GridSolver:
         bounds = np.array([point.C * weights[point.fold] for point in points])
         dual = EpsilonRegressor(epsilons) if self.pairs is None else CClassifier()
         carry = np.append(0, Cs[1:] / Cs[:-1])
+        narrower, last_seen = np.empty(len(points), np.int64), dict[tuple[int, float], int]()
+        for variant, point in enumerate(points):
+            narrower[variant] = last_seen.get((point.fold, point.epsilon), -1)
+            last_seen[point.fold, point.epsilon] = variant
+        scored = self.n_coef_rows == 1 and len(self.rows) == len(self.targets)
         parts: list[list[Coefficients]] = [[] for _ in points]
         intercepts, outcomes, scores = [], [], None
         for lot in self._lots(len(points)):
@@ -110,24 +134,16 @@ class GridSolver:
                 dual,
                 chains,
                 lot.signs[chains.member],
-                bounds[chains.variant, chains.rows],
+                _by_variable(bounds, lot.tasks),
                 carry=carry,
+                narrower=narrower,
+                scored=scored,
             )
-            kept = np.flatnonzero(solved.coef)
-            problem = chains.starts.searchsorted(kept, "right") - 1
-            member = kept - chains.starts[problem] + lot.tasks.starts[problem // len(points)]
-            for variant, part in enumerate(parts):
-                own = np.flatnonzero(problem % len(points) == variant)
-                part.append(
-                    Coefficients(
-                        lot.coef_rows[member[own]],
-                        lot.tasks.ids[member[own]],
-                        solved.coef[kept[own]],
-                    )
-                )
+            for part, own in zip(parts, _by_variant(lot, chains, solved.coef), strict=True):
+                part.append(own)
             intercepts.append(solved.intercept.reshape(-1, len(points)))
             outcomes.append(solved.outcomes.reshape(-1, len(points)))
-            if self.n_coef_rows == 1 and len(self.rows) == len(self.targets):
+            if scored:
                 scores = np.empty_like(bounds)
                 scores[chains.variant, chains.rows] = solved.scores
         all_intercepts, all_outcomes = np.concatenate(intercepts).T, np.concatenate(outcomes).T

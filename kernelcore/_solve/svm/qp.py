@@ -55,4 +55,6 @@ class Problems:
     relative: bool = False  # whether tol shrinks with the margin between the layers
     guess: Doubles | None = None  # a better start, which the solver makes feasible
     carry: Doubles | None = None  # by problem: start from this multiple of the one before
+    # By variant: an earlier one that differs only in having narrower bounds, or -1.
+    narrower: Indices | None = None
     scores: Doubles | None = None  # if given, receives K @ beta for every variable's row

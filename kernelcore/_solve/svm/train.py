@@ -56,19 +56,24 @@ def solve_chains(
     bounds: Doubles,
     *,
     carry: Doubles | None = None,
+    narrower: Indices | None = None,
     earlier: Doubles | None = None,
+    scored: bool = False,
 ) -> Solved:
-    """Pose and solve. `carry` is by variant, and asks for scores; `earlier` is by variable."""
+    """Pose and solve. `carry` and `narrower` are by variant, as in Problems; `earlier` is by variable."""
     problems = dual.pose(chains, targets, bounds, session.limits.tol)
     if carry is not None:
-        problems.carry, problems.scores = carry[chains.variants], np.empty(len(bounds))
+        problems.carry, problems.narrower = carry[chains.variants], narrower
+    if scored:
+        problems.scores = np.empty(len(bounds))
     if earlier is not None:
         dual.resume(problems, earlier)
     elif session.linear_data is not None and dual.sums_to_zero:
         start_from_weights(problems, session.linear_data, session.limits.threads)
     outcomes = session.solve(problems)
     scale, intercept = dual.read(outcomes)
-    coef, scores = problems.beta.sum(axis=0), problems.scores
+    beta, scores = problems.beta, problems.scores
+    coef = beta[0] if len(beta) == 1 else beta[0] + beta[1]
     if (scale != 1).any():
         coef *= chains.spread(scale)
     if scores is not None:
@@ -163,7 +168,7 @@ class Trainer:
             carry = np.minimum(np.arange(chains.length) % self.length, 1.0)
         earlier = self._earlier(rows, coef_rows)
         solved = solve_chains(
-            session, self.dual, chains, targets, bounds, carry=carry, earlier=earlier
+            session, self.dual, chains, targets, bounds, carry=carry, earlier=earlier, scored=carry is not None
         )
         kept = solved.coef != 0
         if solved.scores is not None:
