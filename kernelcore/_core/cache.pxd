@@ -14,7 +14,7 @@ cdef struct Slot:
 cdef class RowCache:
     cdef readonly int64_t max_bytes, capacity, stride, used, hits, misses, evictions
     cdef int real_size
-    cdef int64_t n_keys
+    cdef int64_t n_keys, n_rows
     cdef Slot *slots  # a ring in order of use, through the extra slot at `capacity`
     cdef int64_t *slot_of
     cdef int64_t *misses_of

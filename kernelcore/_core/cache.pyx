@@ -43,7 +43,7 @@ cdef class RowCache:
         # The odd padding keeps a column from falling into few sets of the CPU's cache.
         self.stride = round_up(columns, KC_PANEL) + KC_PAD
         self.capacity = min(n_keys, self.max_bytes // (self.stride * real_size))
-        self.used = self.evictions = 0
+        self.used = self.n_rows = self.evictions = 0
         self.values.reserve(self.capacity * self.stride * real_size)
         self.slot_of = <int64_t *>self.tables.reserve(
             8 * n_keys + (self.capacity + 1) * sizeof(Slot))
@@ -85,6 +85,8 @@ cdef class RowCache:
             if self.slots[slot].key >= 0:
                 self.slot_of[self.slots[slot].key] = -1
                 self.evictions += 1
+                self.n_rows -= 1
+        self.n_rows += 1
         self.slots[slot].key, self.slots[slot].length = key, 0
         self.slot_of[key] = slot
         self._link(slot, self.slots[self.capacity].older)
@@ -95,6 +97,7 @@ cdef class RowCache:
         if slot >= 0:
             self.slot_of[key] = self.slots[slot].key = -1
             self.slots[slot].length = 0
+            self.n_rows -= 1
             self._unlink(slot)
             self._link(slot, self.capacity)
 
