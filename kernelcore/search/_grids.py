@@ -1,4 +1,4 @@
-"""The values along each axis of a search: the user's own, or a count spread over the data's scale."""
+"""Each axis of a search: the user's own values, or a count spread over the data's scale."""
 
 from numbers import Integral
 from typing import Any

@@ -22,8 +22,12 @@ def start_from_weights(problems: Problems, X: Matrix, threads: int) -> None:
     problems.guess = problems.beta.copy()
     for problem in large:
         span = slice(*chains.starts[problem : problem + 2])
-        linear, lower, upper = (a[:, span] for a in (problems.linear, problems.lower, problems.upper))
-        beta = linear_start(X[chains.rows[span]], linear, lower, upper, problems.tol[problem], threads)
+        linear, lower, upper = (
+            a[:, span] for a in (problems.linear, problems.lower, problems.upper)
+        )
+        beta = linear_start(
+            X[chains.rows[span]], linear, lower, upper, problems.tol[problem], threads
+        )
         if beta is not None:
             problems.guess[:, span] = beta
             if problems.carry is not None:

@@ -60,7 +60,7 @@ def solve_chains(
     earlier: Doubles | None = None,
     scored: bool = False,
 ) -> Solved:
-    """Pose and solve. `carry` and `narrower` are by variant, as in Problems; `earlier` is by variable."""
+    """Pose and solve. `carry` and `narrower` are by variant; `earlier` is by variable."""
     problems = dual.pose(chains, targets, bounds, session.limits.tol)
     if carry is not None:
         problems.carry, problems.narrower = carry[chains.variants], narrower
@@ -168,7 +168,14 @@ class Trainer:
             carry = np.minimum(np.arange(chains.length) % self.length, 1.0)
         earlier = self._earlier(rows, coef_rows)
         solved = solve_chains(
-            session, self.dual, chains, targets, bounds, carry=carry, earlier=earlier, scored=carry is not None
+            session,
+            self.dual,
+            chains,
+            targets,
+            bounds,
+            carry=carry,
+            earlier=earlier,
+            scored=carry is not None,
         )
         kept = solved.coef != 0
         if solved.scores is not None:
