@@ -124,9 +124,7 @@ class KernelPCA(FeatureMap, KernelEstimator):
             )
         kernel = self._make_kernel()
         # Centring cancels a shift of the linear kernel's data, along with its digits.
-        self._origin = None
-        if kernel.name == "linear":
-            self._origin = find_centre(X) if is_sparse(X) else X.mean(axis=0)
+        self._origin = find_centre(X) if kernel.name == "linear" else None
         spectrum = self._decompose(kernel, subtract_centre(X, self._origin))
 
         values = spectrum.values

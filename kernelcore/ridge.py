@@ -24,6 +24,7 @@ from kernelcore._solve.checks import (
 from kernelcore._solve.matrices import product_operator, require_memory, square_operator
 from kernelcore._solve.resources import cache_bytes, memory_limit, thread_count
 from kernelcore._solve.ridge import RidgeFit, solve_ridge
+from kernelcore._solve.storage import find_centre, subtract_centre
 from kernelcore._validation import all_or_nothing, check_targets
 
 __all__ = ["KernelRidge"]
@@ -130,13 +131,17 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         Y = y.reshape(n, -1)
         if solver == "cholesky":
             require_memory(8 * n * n, f"Cholesky on {n:,} rows", "Use solver='auto'.")
+        kernel, free = self._make_kernel(), check_bool("fit_intercept", self.fit_intercept)
+        # The intercept absorbs a shift of the linear kernel's data, which would cost digits.
+        self._origin = find_centre(X) if free and kernel.name == "linear" else None
+        shifted = subtract_centre(X, self._origin)
         fit = solve_ridge(
             alphas=check_alphas(self.alpha, Y.shape[1]),
             weights=check_weights(sample_weight, n),
-            fit_intercept=check_bool("fit_intercept", self.fit_intercept),
+            fit_intercept=free,
             tol=check_real("tol", self.tol, 0, 1),
             max_passes=None if self.max_iter is None else check_int("max_iter", self.max_iter, 1),
-            operator=square_operator(self._make_kernel(), X, thread_count(self.n_jobs), cache),
+            operator=square_operator(kernel, shifted, thread_count(self.n_jobs), cache),
             Y=Y,
             cache_bytes=cache,
             solver=solver,
@@ -144,7 +149,10 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         )
         warn_if_inexact(fit)
         self.dual_coef_ = fit.coef.reshape(y.shape)
-        self.intercept_ = float(fit.intercept[0]) if y.ndim == 1 else fit.intercept
+        self._offset = intercept = fit.intercept
+        if self._origin is not None:
+            intercept = intercept - self._origin @ (shifted.T @ fit.coef)
+        self.intercept_ = float(intercept[0]) if y.ndim == 1 else intercept
         # The model must not change when the caller's array does. A precomputed one is not read.
         self.X_fit_ = X if self.kernel == "precomputed" else own_copy(X)
         self.n_iter_ = max(fit.passes, 1)
@@ -153,7 +161,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
     def predict(self, X: Any) -> Doubles:
         """Return shape (n_samples,) or (n_samples, n_targets), as y had."""
         check_is_fitted(self)
-        X = self._check_samples(X, reset=False)
-        operator = product_operator(self._make_kernel(), X, self.X_fit_, thread_count(self.n_jobs))
-        scores = operator.dot(self.dual_coef_.reshape(len(self.dual_coef_), -1)) + self.intercept_
+        X = subtract_centre(self._check_samples(X, reset=False), self._origin)
+        known = subtract_centre(self.X_fit_, self._origin)
+        operator = product_operator(self._make_kernel(), X, known, thread_count(self.n_jobs))
+        scores = operator.dot(self.dual_coef_.reshape(len(self.dual_coef_), -1)) + self._offset
         return scores[:, 0] if self.dual_coef_.ndim == 1 else scores

@@ -160,6 +160,11 @@ def multiply(Formula formula, Samples left, Samples right, const double[:, ::1] 
     return result
 
 
+def take_differences_beyond(Formula formula, double norm):
+    """Set the norm past which a row's distances are not expanded, as that would cancel."""
+    formula.raw.far_norm = norm
+
+
 def norms(Formula formula, Samples samples, int threads):
     """Return each centred sample's metric against the origin (squared length for "dot")."""
     cdef Tiler tiler = Tiler(formula, samples, samples, threads)

@@ -58,12 +58,13 @@ def leading_eigenpairs(
 
 
 def linear_eigenpairs(X: Doubles, count: int, threads: int) -> Spectrum:
-    """The same for K = X X', from the singular vectors of a centred X."""
+    """The same for K = X X', from the singular vectors of X less its mean."""
+    mean = X.mean(axis=0)
     with serial_blas(threads == 1 or X.size < 2**18):
-        vectors, singular, _ = np.linalg.svd(X, full_matrices=False)
-    values = singular**2
+        vectors, singular, _ = np.linalg.svd(X - mean, full_matrices=False)
+        values, means = singular**2, X @ mean
     noise = (_EPSILON * max(X.shape)) ** 2 * values[0]
-    return _tidy(values[:count], vectors[:, :count], np.zeros(len(X)), values.sum(), noise)
+    return _tidy(values[:count], vectors[:, :count], means, values.sum(), noise)
 
 
 def _block_size(count: int) -> int:
@@ -136,7 +137,8 @@ def _by_lanczos(
     capacity = min(_basis_size(count, block), n - 1 - block)
     basis, projected = np.empty((capacity, n)), np.zeros((capacity, capacity))
     newest = _next_block(random.uniform(-1, 1, (block, n)), basis[:0])
-    means, diagonal = operator.dot(np.full((n, 1), 1 / n))[:, 0], operator.diagonal()
+    first = operator.dot(np.column_stack([newest.T, np.full(n, 1 / n)]))
+    images, means, diagonal = first[:, :-1], first[:, -1].copy(), operator.diagonal()
     noise = _rounding(diagonal, means)
     # Added to each block, so that one with nothing left in it still yields new directions.
     dither = noise / n or 1e-100
@@ -145,7 +147,7 @@ def _by_lanczos(
         passes += 1
         start, size = size, size + block
         basis[start:size] = newest
-        W = np.ascontiguousarray(operator.dot(newest.T).T)
+        W = np.ascontiguousarray(images.T)
         W -= W.mean(axis=1, keepdims=True)
         projected[start:size, :coupled] = 0
         projected[start:size, coupled:size] = W @ basis[coupled:size].T
@@ -163,6 +165,7 @@ def _by_lanczos(
                 break
         W += random.uniform(-dither, dither, W.shape)
         newest = _next_block(W, basis[:size])
+        images = operator.dot(newest.T)
         if size + block > capacity:
             kept = count + (capacity - block - count) // 3
             basis[:kept] = mixes[:, :kept].T @ basis[:size]

@@ -103,7 +103,11 @@ def inverse_root(K: Doubles, threads: int) -> Doubles:
         values, vectors = np.linalg.eigh(K)
         sizes = np.abs(values)
         floor = 1e-12 * min(1.0, sizes.max()) or 1.0
-        return (vectors * np.copysign(np.maximum(sizes, floor) ** -0.5, values)) @ vectors.T
+        scales = np.copysign(np.maximum(sizes, floor) ** -0.5, values)
+        rounding = 4 * np.finfo(np.float64).eps * sizes.max()
+        if rounding > floor:  # the floor no longer keeps noise from being magnified
+            scales[sizes < rounding] = 0
+        return (vectors * scales) @ vectors.T
 
 
 def fill_features(operator: KernelOperator, mix: Doubles, out: NDArray[Any]) -> NDArray[Any]:

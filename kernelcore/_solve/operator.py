@@ -112,6 +112,11 @@ class TiledOperator(KernelOperator):
             degree=kernel.degree,
             centre=centre,
         )
+        if sparse and kernel.name == "additive_chi2" and min(self.shape):
+            # This kernel has no width to judge a norm by, so a few exact values stand in.
+            gram.take_differences_beyond(self.formula, 0)
+            some = self.part(*(np.arange(16) * count // 16 for count in self.shape))
+            gram.take_differences_beyond(self.formula, _EXACT_REACH * np.abs(some).max())
 
     @cached_property
     def norms(self) -> Doubles:

@@ -1,0 +1,113 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from naive_kernels import KERNELS, naive_gram, samples
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import kernel_approximation
+from sklearn.preprocessing import PolynomialFeatures
+
+from kernelcore import LandmarkFeatures, Nystroem, PolynomialMap, RBFSampler
+
+pytestmark = pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+
+
+def dense(Z):
+    return Z.toarray() if sp.issparse(Z) else Z
+
+
+@pytest.mark.parametrize("degree", range(6))
+@pytest.mark.parametrize(("gamma", "coef0"), [(None, 1), (0.7, 2.5), (2, 0), (0, 3)])
+@pytest.mark.parametrize("d", [1, 6])
+def test_polynomial_map_reproduces_the_kernel(form, degree, gamma, coef0, d):
+    X = samples(12, d, density=0.6)
+    model = PolynomialMap(degree, gamma, coef0)
+    Z, K = dense(model.fit_transform(form(X))), naive_gram(X, X, "poly", gamma, degree, coef0)
+    assert_allclose(Z @ Z.T, K, atol=1e-13 * K.max())
+    assert Z.shape[1] == model.n_output_features_ == len(model.get_feature_names_out())
+
+
+def test_plain_monomials(form):
+    X = samples(9, 3)
+    model, theirs = PolynomialMap(3, weighted=False), PolynomialFeatures(3)
+    assert_allclose(dense(model.fit_transform(form(X))), theirs.fit_transform(X))
+    assert_array_equal(model.get_feature_names_out(), theirs.get_feature_names_out())
+
+
+def test_polynomial_map_of_wide_data(form):
+    X = samples(5, 600 if form is np.asarray else 8000, density=0.005)
+    Z = PolynomialMap(2, 0.5).fit_transform(form(X))
+    assert sp.issparse(Z) == (form is not np.asarray)
+    assert_allclose(dense(Z @ Z.T), (0.5 * X @ X.T + 1) ** 2)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_landmarks_given_sampled_or_all(form, kernel):
+    X, points = samples(30, 4, kernel), samples(3, 4, kernel, seed=1)
+    for landmarks, count in [(points, 3), (7, 7), (None, 30)]:
+        model = LandmarkFeatures(landmarks, kernel, 0.4, random_state=0).fit(form(X))
+        chosen = points if count == 3 else X[model.landmark_indices_]
+        assert len(np.unique(chosen, axis=0)) == count
+        assert_allclose(model.transform(form(X)), naive_gram(X, chosen, kernel, 0.4), atol=1e-12)
+
+
+def test_landmarks_by_block_callable_and_by_column_name(form):
+    X = samples(10, 2)
+    Z = LandmarkFeatures(X[:3], lambda A, B: A @ B.T).fit_transform(form(X))
+    assert_allclose(Z, X @ X[:3].T)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    with pytest.raises(ValueError, match="same columns"):
+        LandmarkFeatures(frame[["b", "a"]]).fit(frame)
+
+
+@pytest.mark.parametrize(
+    ("ours", "params"),
+    [
+        (Nystroem, {}),
+        (Nystroem, {"kernel": "poly", "degree": 4, "kernel_params": {"coef0": 2}}),
+        (Nystroem, {"kernel": "sigmoid", "gamma": 1}),
+        (Nystroem, {"kernel": "laplacian"}),
+        (RBFSampler, {}),
+        (RBFSampler, {"gamma": "scale"}),
+    ],
+)
+@pytest.mark.parametrize("n", [4, 500])
+def test_same_seed_gives_scikit_learns_features(form, ours, params, n):
+    X, new = form(samples(80, 5)), form(samples(n, 5, seed=1))
+    theirs = getattr(kernel_approximation, ours.__name__)
+    ours, theirs = (c(n_components=30, random_state=3, **params).fit(X) for c in (ours, theirs))
+    for name in (name for name in vars(theirs) if name.endswith("_")):
+        assert_allclose(dense(getattr(ours, name)), dense(getattr(theirs, name)), atol=1e-8)
+    assert_allclose(ours.transform(new), theirs.transform(new), atol=1e-8)
+
+
+@pytest.mark.parametrize("landmarks", ["uniform", "pivoted"])
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e6])
+def test_nystroem_is_exact_past_the_rank(form, landmarks, scale):
+    X, new = scale * samples(60, 3), scale * samples(5, 3, seed=1)
+    for kernel, train, test in [
+        ("linear", form(X), form(new)),
+        ("precomputed", X @ X.T, new @ X.T),
+        (lambda a, b: a @ b.T, form(X), form(new)),
+    ]:
+        model = Nystroem(kernel, n_components=9, landmarks=landmarks, random_state=0)
+        Z = model.fit_transform(train)
+        assert len(set(model.component_indices_)) == 9
+        assert_allclose(model.transform(test) @ Z.T, new @ X.T, atol=1e-8 * scale**2)
+
+
+def test_pivoted_landmarks_find_small_clusters(form):
+    X = 0.01 * samples(600, 2)
+    X[:10] += 10 * np.arange(1, 11)[:, None]
+    Z = Nystroem(n_components=20, landmarks="pivoted", random_state=0).fit_transform(form(X))
+    assert_allclose(Z @ Z.T, naive_gram(X, X, "rbf"), atol=1e-3)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_nystroem_with_every_row(form, kernel):
+    X = samples(12, 20, kernel)
+    with pytest.warns(UserWarning, match="only 12 samples"):
+        model = Nystroem(kernel, landmarks="pivoted", random_state=0).fit(form(X))
+    Z, K = model.transform(form(X)), naive_gram(X, X, kernel)
+    values, vectors = np.linalg.eigh(K)
+    assert_allclose(Z @ Z.T, (vectors * np.abs(values)) @ vectors.T, atol=1e-9)
