@@ -1,71 +1,29 @@
-"""What every search shares: folds, tasks, GridSearchCV's results, and the refitted model."""
+"""What every search shares: folds, tasks, GridSearchCV's attributes, and the refitted model."""
 
+import math
 import time
-import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._parameters import is_verbose
-from kernelcore._solve.arrays import Doubles, Indices, Matrix, row_count, take_rows
+from kernelcore._solve.arrays import Doubles, Matrix, row_count
 from kernelcore._solve.checks import check_bool, check_weights
-from kernelcore._solve.kernel import Kernel, make_kernel
+from kernelcore._solve.kernel import Kernel
 from kernelcore._solve.progress import progress_bar
-from kernelcore._solve.resources import thread_count
-from kernelcore._validation import all_or_nothing, check_samples
+from kernelcore._validation import all_or_nothing
+from kernelcore.search._results import TaskResult, tabulate
 from kernelcore.search._scoring import Scorer
-from kernelcore.search._tasks import Report, run_tasks, worker_count
-
-
-class GridEdgeWarning(UserWarning):
-    """The best point of a search lies on the edge of its grid."""
-
-
-@dataclass
-class Study:
-    """Everything that a task needs, checked. It travels to other processes."""
-
-    estimator: Any  # unfitted, with the fixed parameters
-    kernel: Kernel
-    X: Matrix
-    y: NDArray[Any]
-    weights: Doubles
-    weighted: bool
-    splits: list[tuple[Indices, Indices]]
-    grid: dict[str, list[Any]]
-    scorer: Scorer
-
-    def fold_weights(self, fold: int) -> Doubles:
-        """Each row's weight in a fold's training set, which may hold it more than once."""
-        weights = self.weights * np.bincount(self.splits[fold][0], minlength=len(self.weights))
-        if not weights.any():
-            raise ValueError(f"Every sample_weight in the training rows of fold {fold} is zero.")
-        return weights
-
-    def held_out(self, X: Matrix, fold: int) -> tuple[Matrix, NDArray[Any], Doubles | None]:
-        rows = self.splits[fold][1]
-        return take_rows(X, rows), self.y[rows], self.weights[rows] if self.weighted else None
-
-
-class Trial(NamedTuple):
-    """One point on one fold. `params` has the grid's values apart from gamma."""
-
-    params: dict[str, Any]
-    fold: int
-    score: float
-    score_seconds: float
-    warning: str | None = None
+from kernelcore.search._study import Split, Study, Trial
+from kernelcore.search._tasks import Share, run_tasks, worker_count
 
 
 def delegated(name: str) -> Any:
@@ -74,7 +32,7 @@ def delegated(name: str) -> Any:
     def exists(search: "BaseSearch") -> bool:
         if not search.refit:
             raise AttributeError(f"{name} needs refit=True. Fit a model with best_params_ instead.")
-        return hasattr(getattr(search, "best_estimator_", None) or search._estimator(), name)
+        return bool(getattr(getattr(search, "best_estimator_", None) or search._estimator(), name))
 
     def method(self: "BaseSearch", X: Any) -> Any:
         check_is_fitted(self, "best_estimator_")
@@ -86,9 +44,7 @@ def delegated(name: str) -> Any:
 
 class BaseSearch(BaseEstimator):
     _estimator_class: ClassVar[Any]
-    kernel: Any
-    degree: int
-    coef0: float
+    _side_by_side: ClassVar[bool] = True  # whether local tasks each take a share of the threads
     cv: Any
     scoring: Any
     refit: bool
@@ -99,8 +55,12 @@ class BaseSearch(BaseEstimator):
     def _estimator(self) -> Any:
         """The estimator, with every parameter that the search shares with it."""
         estimator = self._estimator_class()
-        shared = estimator.get_params().keys() & self.get_params(deep=False).keys() - {"verbose"}
-        return estimator.set_params(**{name: getattr(self, name) for name in shared})
+        shared = vars(estimator).keys() & vars(self).keys() - {"verbose"}
+        vars(estimator).update((name, getattr(self, name)) for name in shared)
+        return estimator
+
+    def _check_input(self, X: Any) -> tuple[Kernel, Matrix]:
+        raise NotImplementedError
 
     def _check_targets(self, y: Any, weights: Doubles) -> NDArray[Any]:
         raise NotImplementedError
@@ -109,9 +69,7 @@ class BaseSearch(BaseEstimator):
         raise NotImplementedError
 
     @staticmethod
-    def _trials(
-        study: Study, gamma: Any, folds: list[int], threads: int, cache: int, report: Report | None
-    ) -> Iterator[Trial]:
+    def _trials(study: Study, gamma: Any, folds: list[int], share: Share) -> Iterator[Trial]:
         """Score every point of the grid that has this gamma, on these folds."""
         raise NotImplementedError
 
@@ -134,8 +92,13 @@ class BaseSearch(BaseEstimator):
         """
         refit = check_bool("refit", self.refit)
         study = self._study(X, y, sample_weight, groups)
-        self._store_results(study, *self._search(study))
-        vars(self).pop("best_estimator_", None)
+        results = self.cv_results_ = tabulate(study, self._search(study))
+        self.n_splits_ = len(study.splits)
+        self.best_index_ = int(results["rank_test_score"].argmin())
+        self.best_params_ = results["params"][self.best_index_]
+        self.best_score_ = float(results["mean_test_score"][self.best_index_])
+        for name in "best_estimator_", "refit_time_":
+            self.__dict__.pop(name, None)
         if refit:
             started = time.perf_counter()
             best = clone(study.estimator).set_params(**self.best_params_)
@@ -144,134 +107,77 @@ class BaseSearch(BaseEstimator):
         return self
 
     def _study(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Study:
-        kernel = make_kernel(self.kernel, 1.0, self.degree, self.coef0)
-        X = check_samples(self, X, kernel.name, True, thread_count(self.n_jobs))
-        n = row_count(X)
-        if kernel.name == "precomputed" and X.shape[1] != n:
-            raise ValueError(f"Precomputed matrix must be a square matrix. Its shape is {X.shape}.")
+        kernel, samples = self._check_input(X)
+        n = row_count(samples)
+        if kernel.name == "precomputed" and samples.shape[1] != n:
+            raise ValueError(
+                f"Precomputed matrix must be a square matrix. Its shape is {samples.shape}."
+            )
         weights = check_weights(sample_weight, n)
         y = self._check_targets(y, weights)
-        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
-        rows = np.arange(n)
-        splits = [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
-        if not splits or not all(len(train) and len(test) for train, test in splits):
-            raise ValueError("cv must give at least one split, each with training and test rows.")
+        splits = self._make_splits(X if hasattr(X, "iloc") else samples, y, weights, groups)
         estimator = self._estimator()
-        scorer = Scorer(estimator, self.scoring, is_classifier(self))
+        scorer = Scorer(estimator, self.scoring)
         study = Study(
-            estimator, kernel, X, y, weights, sample_weight is not None, splits, {}, scorer
+            estimator, kernel, samples, y, weights, sample_weight is not None, splits, {}, scorer
         )
+        named = hasattr(self, "feature_names_in_") and hasattr(X, "iloc")
+        study.frame = X if named and not scorer.reads_only_predictions else None
         study.grid = self._make_grid(study)
         return study
 
-    def _fold_groups(self, study: Study, gamma: Any) -> list[list[int]]:
-        """Folds share most when they stay together, so they are split only to occupy workers."""
-        n_folds, n_gammas = len(study.splits), len(study.grid.get("gamma", [None]))
-        workers = worker_count(self.n_jobs)
-        if gamma == "scale":  # depends on the training rows
-            n_groups = n_folds
-        elif study.kernel.name == "callable" or n_gammas >= 2 * workers or n_gammas == workers:
-            n_groups = 1
-        else:
-            n_groups = min(n_folds, workers // np.gcd(workers, n_gammas))
-        return [group.tolist() for group in np.array_split(np.arange(n_folds), n_groups)]
+    def _make_splits(self, X: Matrix, y: Any, weights: Doubles, groups: Any) -> list[Split]:
+        splitter, rows = check_cv(self.cv, y, classifier=is_classifier(self)), np.arange(len(y))
+        given = list(splitter.split(X, y, groups))
+        if not given or not all(len(train) and len(test) for train, test in given):
+            raise ValueError("cv must give at least one split, each with training and test rows.")
+        try:
+            return [Split(rows[train], rows[test]) for train, test in given]
+        except IndexError as error:
+            raise ValueError(f"cv must give positions among the {len(y)} rows: {error}") from None
 
-    def _search(self, study: Study) -> tuple[Doubles, Doubles, Doubles]:
-        """Return (points, folds) arrays of scores, fit times and score times."""
+    def _search(self, study: Study) -> list[TaskResult]:
+        workers = worker_count(self.n_jobs, self._side_by_side)
         gammas = dict.fromkeys(study.grid.get("gamma", [None]))
         # Narrow kernels are the slow ones, so they go first.
-        jobs = [
-            (gamma, folds)
+        tasks = [
+            partial(_run_task, type(self), study, gamma, folds)
             for gamma in sorted(gammas, key=lambda g: 0 if g in (None, "scale", "auto") else -g)
-            for folds in self._fold_groups(study, gamma)
+            for folds in _fold_groups(study, gamma, len(gammas), workers)
         ]
-        tasks = [partial(_run_task, type(self), study, *job) for job in jobs]
         with progress_bar(type(self).__name__, is_verbose(self.verbose)) as report:
-            results = run_tasks(tasks, self.n_jobs, self.cache_size, report)
-        found, shortfalls = {}, []
-        for (gamma, _), (trials, seconds) in zip(jobs, results, strict=True):
-            fit_seconds = (seconds - sum(trial.score_seconds for trial in trials)) / len(trials)
-            for trial in trials:
-                params = trial.params if gamma is None else {**trial.params, "gamma": gamma}
-                found[frozenset(params.items()), trial.fold] = (
-                    trial.score,
-                    fit_seconds,
-                    trial.score_seconds,
-                )
-                if trial.warning:
-                    shortfalls.append(f"At {params}: {trial.warning}")
-        if shortfalls:
-            message = f"{len(shortfalls)} of {len(found)} fits fell short. {shortfalls[0]}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        table = [
-            [found[frozenset(params.items()), fold] for fold in range(len(study.splits))]
-            for params in ParameterGrid(study.grid)
-        ]
-        scores, fit_times, score_times = np.array(table).transpose(2, 0, 1)
-        return scores, fit_times, score_times
-
-    def _store_results(
-        self, study: Study, scores: Doubles, fit_times: Doubles, score_times: Doubles
-    ) -> None:
-        points = list(ParameterGrid(study.grid))
-        means = np.average(scores, axis=1)
-        if np.isnan(means).all():
-            raise ValueError("The scorer gave NaN at every point of the grid.")
-        results: dict[str, Any] = {}
-        for name, values in ("fit_time", fit_times), ("score_time", score_times):
-            results[f"mean_{name}"], results[f"std_{name}"] = (
-                values.mean(axis=1),
-                values.std(axis=1),
-            )
-        for name, axis in sorted(study.grid.items()):
-            kind = object if any(isinstance(value, str) for value in axis) else None
-            results[f"param_{name}"] = np.ma.array([p[name] for p in points], kind, mask=False)
-        results["params"] = points
-        results.update((f"split{k}_test_score", column.copy()) for k, column in enumerate(scores.T))
-        results["mean_test_score"], results["std_test_score"] = means, scores.std(axis=1)
-        ranks = rankdata(np.where(np.isnan(means), np.inf, -means), method="min").astype(np.int32)
-        results["rank_test_score"] = ranks
-        self.cv_results_, self.n_splits_ = results, len(study.splits)
-        self.best_index_ = int(ranks.argmin())
-        self.best_params_ = points[self.best_index_]
-        self.best_score_ = float(means[self.best_index_])
-        edges = _edges(study.grid, [points[k] for k in np.flatnonzero(ranks == 1)])
-        if edges:
-            warnings.warn(
-                f"The best point is on the edge of the grid: {' and '.join(edges)}. "
-                "A wider grid may find a better one.",
-                GridEdgeWarning,
-                stacklevel=4,
-            )
+            return run_tasks(tasks, workers, self.n_jobs, self.cache_size, report)
 
     predict = delegated("predict")
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Score `best_estimator_` with `scoring`."""
-        check_is_fitted(self, "best_estimator_")
-        if self.scoring is None:
-            return float(self.best_estimator_.score(X, y, sample_weight=sample_weight))
+        if not self.refit:
+            raise AttributeError("score needs refit=True. Fit a model with best_params_ instead.")
         weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
         return float(self.scorer_(self.best_estimator_, X, y, **weighting))
 
     @property
     def scorer_(self) -> Any:
         check_is_fitted(self, "best_params_")
-        return Scorer(self._estimator(), self.scoring, is_classifier(self)).function
+        return Scorer(self._estimator(), self.scoring).function
 
 
-def _run_task(search: type[BaseSearch], study: Study, *arguments: Any) -> tuple[list[Trial], float]:
+def _fold_groups(study: Study, gamma: Any, n_gammas: int, workers: int) -> list[list[int]]:
+    """Folds share most when they stay together, so they are split only to occupy workers."""
+    n_folds = len(study.splits)
+    if gamma == "scale":  # depends on the training rows
+        n_groups = n_folds
+    elif study.kernel.name == "callable" or n_gammas >= 2 * workers or n_gammas == workers:
+        n_groups = 1
+    else:
+        n_groups = min(n_folds, workers // math.gcd(workers, n_gammas))
+    return [group.tolist() for group in np.array_split(np.arange(n_folds), n_groups)]
+
+
+def _run_task(
+    search: type[BaseSearch], study: Study, gamma: Any, folds: list[int], share: Share
+) -> TaskResult:
     started = time.perf_counter()
-    return list(search._trials(study, *arguments)), time.perf_counter() - started
-
-
-def _edges(grid: dict[str, list[Any]], best_points: list[dict[str, Any]]) -> list[str]:
-    """Where the best point meets the grid's edge, unless an equally good one lies further in."""
-    edges = []
-    for name, axis in grid.items():
-        numbers = sorted({value for value in axis if not isinstance(value, str)})
-        reached = {point[name] for point in best_points}
-        if len(numbers) > 1 and reached in ({numbers[0]}, {numbers[-1]}) and 0 not in reached:
-            end = "smallest" if numbers[0] in reached else "largest"
-            edges.append(f"{name}={reached.pop():g} is the {end} tried")
-    return edges
+    trials = list(search._trials(study, gamma, folds, share))
+    return TaskResult(gamma, trials, time.perf_counter() - started)

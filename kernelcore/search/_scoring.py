@@ -1,67 +1,68 @@
-"""Scoring held-out rows, without building or running a model where their scores are known."""
+"""Scoring held-out rows, without building or running a model where its answers are known."""
 
 import inspect
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import check_scoring
+from sklearn.base import is_classifier
+from sklearn.metrics import check_scoring, get_scorer
 
 from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.checks import ParameterError
 
+_METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
 
-class KnownScores:
-    """Stands in for a fitted estimator on its held-out rows, before one of scikit-learn's named
-    scorers. Anything but labels and scores comes from the real estimator, made on demand."""
 
-    def __init__(self, template: Any, scores: Doubles, make_estimator: Callable[[], Any]) -> None:
-        self._template, self._scores, self._make_estimator = template, scores, make_estimator
-        if hasattr(template, "classes_"):
-            self.classes_ = template.classes_
+class StandIn:
+    """Passes for a fitted `template` before a scorer that reads only predictions.
 
-    def __sklearn_tags__(self) -> Any:
-        return self._template.__sklearn_tags__()
+    `answer(method)` gives that method's result on the held-out rows, and runs only if asked.
+    """
 
-    def decision_function(self, X: Any) -> Doubles:
-        return self._scores
-
-    def predict(self, X: Any) -> Any:
-        if "classes_" in vars(self):
-            return self.classes_[(self._scores >= 0).astype(np.intp)]
-        return self._scores
-
-    @cached_property
-    def _estimator(self) -> Any:
-        return self._make_estimator()
+    def __init__(self, template: Any, answer: Callable[[str], Any]) -> None:
+        self._template, self._answer = template, answer
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._estimator, name)
+        value = getattr(self._template, name)
+        if name not in _METHODS:
+            return value
+
+        def method(X: Any) -> Any:
+            return self._answer(name)
+
+        method.__name__ = name  # by which scikit-learn tells scores from probabilities
+        return method
 
 
 class Scorer:
-    """One scorer. `named` says that it looks only at an estimator's predictions."""
+    """One scorer: a name, a result of `make_scorer`, or any function of (estimator, X, y)."""
 
-    def __init__(self, estimator: Any, scoring: Any, is_classifier: bool) -> None:
+    def __init__(self, estimator: Any, scoring: Any) -> None:
         if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
             raise ParameterError(
                 "The 'scoring' parameter must be None, a scorer's name or a callable; several "
                 f"metrics at once are not supported. Got {scoring!r} instead."
             )
-        self.scoring = ("accuracy" if is_classifier else "r2") if scoring is None else scoring
-        self.named = isinstance(self.scoring, str)
-        self.function = check_scoring(estimator, self.scoring)
+        if scoring is None:
+            scoring = "accuracy" if is_classifier(estimator) else "r2"
+        self.function = check_scoring(estimator, scoring)
+        self.is_accuracy = scoring == "accuracy" and is_classifier(estimator)
+        self.reads_only_predictions = type(self.function) is type(get_scorer("accuracy"))
+        self.takes_weights = "sample_weight" in inspect.signature(self.function).parameters
 
     def __call__(self, estimator: Any, X: Any, y: Any, weights: Doubles | None) -> float:
         """Like GridSearchCV, pass the weights on if the scorer takes them."""
-        if self.named and self.scoring == "accuracy":  # its checks would cost more than the fit
+        if self.is_accuracy:  # its checks would cost more than the fit
             return float(np.average(estimator.predict(X) == y, weights=weights))
-        if weights is None or "sample_weight" not in inspect.signature(self.function).parameters:
-            return float(self.function(estimator, X, y))
+        weighting = {"sample_weight": weights} if weights is not None and self.takes_weights else {}
         try:
-            return float(self.function(estimator, X, y, sample_weight=weights))
+            score = self.function(estimator, X, y, **weighting)
         except TypeError as error:
-            if "sample_weight" not in str(error):
+            # A result of make_scorer takes weights even when its metric does not.
+            if not weighting or "keyword argument 'sample_weight'" not in str(error):
                 raise
-            return float(self.function(estimator, X, y))
+            score = self.function(estimator, X, y)
+        if np.ndim(score) or not np.issubdtype(np.asarray(score).dtype, np.number):
+            raise ValueError(f"scoring must return one number, but it returned {score!r}.")
+        return float(score)

@@ -1,16 +1,28 @@
-"""Spreading a search's independent tasks through joblib, with progress and cancellation."""
+"""Spreading a search's tasks over threads or joblib's workers, with progress and cancellation."""
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any, NamedTuple
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
+from threadpoolctl import threadpool_limits
 
 from kernelcore._solve.resources import cache_bytes, thread_count
 
-Report = Callable[[float, float], None]
-Task = Callable[[int, int, Report | None], Any]  # takes threads, cache bytes and a report
+Report = Callable[[float, float], None]  # takes the share done and the gap
+
+
+class Share(NamedTuple):
+    """What one task may use. `report` raises once the search has been abandoned."""
+
+    threads: int
+    cache_bytes: int
+    report: Report = lambda done, gap: None
+
+
+Task = Callable[[Share], Any]
 
 
 class _Cancelled(Exception):
@@ -21,51 +33,73 @@ def _is_local() -> bool:
     return bool(getattr(get_active_backend(prefer="threads")[0], "supports_sharedmem", False))
 
 
-def worker_count(n_jobs: int | None) -> int:
-    """Threads of this process, or the workers of the backend that the user has chosen."""
+def worker_count(n_jobs: int | None, side_by_side: bool) -> int:
+    """Tasks at a time: on this process's threads, or on the backend that the user has chosen."""
     if _is_local():
-        return thread_count(n_jobs)
-    return effective_n_jobs(n_jobs or get_active_backend()[1] or -1)
+        return thread_count(n_jobs) if side_by_side else 1
+    return int(effective_n_jobs(n_jobs or get_active_backend()[1] or -1))
+
+
+def run_tasks(
+    tasks: Sequence[Task],
+    workers: int,
+    n_jobs: int | None,
+    cache_size: float | str,
+    report: Report | None,
+) -> list[Any]:
+    """Return the tasks' results, in order. `cache_size` caps all of them together."""
+    workers, budget = min(workers, len(tasks)), cache_bytes(cache_size)
+    if not _is_local():
+        return _on_backend(tasks, workers, cache_size, report)
+    share = Share(thread_count(n_jobs) // workers, budget // workers)
+    return _on_threads(tasks, workers, share, report)
 
 
 def _run_remotely(task: Task, cache_size: float | str, sharers: int) -> Any:
     """A worker gets one thread: the backend has already given every core a task."""
-    return task(1, cache_bytes(cache_size) // (1 if cache_size == "auto" else sharers), None)
+    with threadpool_limits(1, "openmp"):  # which also gives "auto" one core's share of memory
+        return task(Share(1, cache_bytes(cache_size) // (1 if cache_size == "auto" else sharers)))
 
 
-def run_tasks(
-    tasks: Sequence[Task], n_jobs: int | None, cache_size: float | str, report: Report | None
+def _on_backend(
+    tasks: Sequence[Task], workers: int, cache_size: float | str, report: Report | None
 ) -> list[Any]:
-    """Return the tasks' results, in order. `cache_size` caps all of them together."""
-    available, budget = worker_count(n_jobs), cache_bytes(cache_size)
-    workers = min(available, len(tasks))
-    if not _is_local():
-        calls = (delayed(_run_remotely)(task, cache_size, workers) for task in tasks)
-        results = []
-        for result in Parallel(max(workers, 2), return_as="generator", batch_size=1)(calls):
-            results.append(result)
-            if report:
-                report(len(results) / len(tasks), 0.0)
-        return results
+    streams = report is not None and get_active_backend()[0].supports_return_generator
+    # With one job, joblib would keep the work in this process.
+    pool = Parallel(max(workers, 2), return_as="generator" if streams else "list", batch_size=1)
+    results = []
+    for result in pool(delayed(_run_remotely)(task, cache_size, workers) for task in tasks):
+        results.append(result)
+        if report:
+            report(len(results) / len(tasks), 0.0)
+    return results
 
-    shares = [0.0] * len(tasks)
+
+def _on_threads(
+    tasks: Sequence[Task], workers: int, share: Share, report: Report | None
+) -> list[Any]:
+    progress = [0.0] * len(tasks)
     cancelled, drawing = threading.Event(), threading.Lock()
 
     def run(number: int) -> Any:
-        def on_progress(share: float, gap: float) -> None:
+        def on_progress(done: float, gap: float) -> None:
             if cancelled.is_set():
                 raise _Cancelled
-            shares[number] = share
+            progress[number] = done
             if report:
                 with drawing:
-                    report(sum(shares) / len(tasks), gap)
+                    report(sum(progress) / len(tasks), gap)
 
-        return tasks[number](available // workers, budget // workers, on_progress)
+        return tasks[number](share._replace(report=on_progress))
 
+    if workers == 1:
+        return [run(number) for number in range(len(tasks))]
+    pool = ThreadPoolExecutor(workers)
     try:
-        if workers == 1:
-            return [run(number) for number in range(len(tasks))]
-        pool = Parallel(workers, prefer="threads", batch_size=1)
-        return list(pool(delayed(run)(number) for number in range(len(tasks))))
+        futures = [pool.submit(run, number) for number in range(len(tasks))]
+        for future in as_completed(futures):
+            future.result()  # the first failure ends the search
+        return [future.result() for future in futures]
     finally:
         cancelled.set()  # Ctrl-C reaches only the main thread
+        pool.shutdown(cancel_futures=True)

@@ -66,9 +66,9 @@ def _by_variant(lot: PairLot, chains: Chains, coef: Doubles) -> list[Coefficient
     counts = np.diff(bounds)[by_variant]
     kept = kept[ranges(bounds[by_variant], counts)]
     member = kept if isinstance(chains.member, slice) else chains.member[kept]
-    columns = lot.coef_rows[member], lot.tasks.ids[member], coef[kept]
+    coef_rows, rows, values = lot.coef_rows[member], lot.tasks.ids[member], coef[kept]
     cuts = offsets(counts)[:: len(lot.tasks.starts) - 1]
-    return [Coefficients(*(column[a:b] for column in columns)) for a, b in pairwise(cuts)]
+    return [Coefficients(coef_rows[a:b], rows[a:b], values[a:b]) for a, b in pairwise(cuts)]
 
 
 class GridSolver:

@@ -144,7 +144,7 @@ class Trainer:
         return self._assemble(session, rows, n_classes, None)
 
     def _class_totals(self, codes: NDArray[np.integer], n_classes: int) -> Doubles:
-        return np.bincount(codes + 1, self.bounds, minlength=n_classes + 1)[1:]
+        return np.bincount(codes + 1, self.bounds, minlength=n_classes + 1)[1:].astype(np.float64)
 
     def _session(self, n_members: int) -> Session:
         return open_session(self.kernel, self.X, self.dual, self.limits, n_members * self.length)
