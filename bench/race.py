@@ -2,35 +2,18 @@
 
 import argparse
 import json
-import signal
-import sys
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
 from harness import report
+from harness.arguments import library_list, positive, run
 from harness.checks import measure
 from harness.contenders import LIBRARIES, ONE_THREAD, OURS, contenders_for, is_installed, library_of
 from harness.outcome import Outcome, save, saved_peers
 from harness.timing import run_contender
 from harness.workloads import load, select
 from joblib import cpu_count
-
-
-def _positive(kind):
-    def positive_number(text):
-        if not 0 < kind(text) < float("inf"):
-            raise ValueError(text)
-        return kind(text)
-
-    return positive_number
-
-
-def _libraries(text):
-    names = text.split(",")
-    if not LIBRARIES.keys() >= set(names):
-        raise argparse.ArgumentTypeError(f"choose from {', '.join(LIBRARIES)}, not {text!r}")
-    return names
 
 
 def _parser():
@@ -40,15 +23,15 @@ def _parser():
     add("--data", type=Path, metavar="DIR", help="the public data sets (default: built-in data)")
     add(
         "--contenders",
-        type=_libraries,
+        type=library_list,
         default=list(LIBRARIES),
         metavar="A,B",
         help=f"some of {','.join(LIBRARIES)}",
     )
-    add("--threads", type=_positive(int), default=cpu_count(), metavar="N", help="for everyone")
+    add("--threads", type=positive(int), default=cpu_count(), metavar="N", help="for everyone")
     add("--scaling", action="store_true", help="also time kernelcore on one thread")
-    add("--cache-size", type=_positive(float), metavar="MB", help="for everyone")
-    add("--time-limit", type=_positive(float), metavar="SECONDS", help="for each fit")
+    add("--cache-size", type=positive(float), metavar="MB", help="for everyone")
+    add("--time-limit", type=positive(float), metavar="SECONDS", help="for each fit")
     add("--no-checks", action="store_true", help="time without checking the answers")
     add("--save", type=Path, metavar="JSON", help="add the results to this file")
     add("--reuse", type=Path, metavar="JSON", help="take the peers' results from this file")
@@ -130,6 +113,4 @@ def main(arguments=None):
 
 
 if __name__ == "__main__":
-    # Exiting by an exception lets the running contender be stopped too.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    sys.exit(main())
+    run(main)

@@ -57,17 +57,23 @@ def extract(job, model, output):
     return answer
 
 
-def _linear_objective(job, answer):
-    """LIBLINEAR's squared hinge objective, intercept penalised, summed over one-vs-rest models."""
-    weights, intercepts = answer["coef_"], answer["intercept_"]
-    positives = answer["classes_"][-len(weights) :]
-    sign = np.where(job.y[:, None] == positives, 1, -1)
-    loss = np.maximum(1 - sign * (job.X @ weights.T + intercepts), 0) ** 2
-    penalty = (np.sum(weights**2) + np.sum(intercepts**2)) / 2
+def linear_objective(job, answer):
+    """LIBLINEAR's primal objective, intercept penalised, summed over one-vs-rest models."""
+    weights, intercepts = np.atleast_2d(answer["coef_"]), answer["intercept_"]
+    scores = job.X @ weights.T + intercepts
+    if job.call == "LinearSVR":
+        loss = np.abs(scores[:, 0] - job.y)
+    else:
+        sign = np.where(job.y[:, None] == answer["classes_"][-len(weights) :], 1, -1)
+        loss = np.maximum(1 - sign * scores, 0)
+    if "squared" in job.params.get("loss", "" if job.call == "LinearSVR" else "squared_hinge"):
+        loss **= 2
+    every = np.append(weights, intercepts)
+    penalty = np.abs(every).sum() if job.params.get("penalty") == "l1" else every @ every / 2
     return float(penalty + job.params.get("C", 1) * loss.sum())
 
 
-def _embedding_error(job, answer):
+def embedding_error(job, answer):
     """How far the components Z are from Z'Z = L and Z'KZ = L^2, for the centred K."""
     eigenvalues = answer["eigenvalues_"]
     vectors = answer["output"] / np.sqrt(eigenvalues)
@@ -97,7 +103,7 @@ def measure(job, answer):
         return {"entries": float(np.abs(answer["output"] - exact).max() / exact.max())}
     if job.call == "KernelPCA":
         return {
-            "embedding": _embedding_error(job, answer),
+            "embedding": embedding_error(job, answer),
             "eigenvalues": answer["eigenvalues_"].tolist(),
         }
     compared = answer.keys() & {"output", "probabilities", "scores"}
@@ -105,7 +111,7 @@ def measure(job, answer):
     if job.call in SVMS:
         measures |= measure_dual(job, answer)
     if job.call == "LinearSVC":
-        measures["objective"] = _linear_objective(job, answer)
+        measures["objective"] = linear_objective(job, answer)
     if job.call == "KernelRidge":
         measures["residual"] = _ridge_residual(job, answer)
     return measures

@@ -45,10 +45,14 @@ def contenders_for(workload):
         return [OURS, "sklearn/arpack", "sklearn/randomized"]
     if workload.call not in SVMS:
         return [OURS, "sklearn"]
+    return [OURS, *svm_peers(workload.call, workload.params)]
+
+
+def svm_peers(call, params):
     # intelex leaves one-class fits to scikit-learn, and calibrates on the training rows.
-    if workload.call == "OneClassSVM" or workload.params.get("probability"):
-        return [OURS, "sklearn", "libsvm"]
-    return [OURS, "sklearn", "libsvm", "intelex"]
+    if call == "OneClassSVM" or params.get("probability"):
+        return ["sklearn", "libsvm"]
+    return ["sklearn", "libsvm", "intelex"]
 
 
 def build(contender, call, params, threads, cache_size=None):

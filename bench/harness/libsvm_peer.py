@@ -22,7 +22,7 @@ _FLAGS = {
 
 def _problem(X, y):
     # The binding copies a CSR matrix row by row, but a dense one value by value.
-    return svm.svm_problem(np.asarray(y, dtype=np.float64), sparse.csr_matrix(X))
+    return svm.svm_problem(np.asarray(y, dtype=np.float64), sparse.csr_matrix(X, dtype=float))
 
 
 class Libsvm:
@@ -33,6 +33,7 @@ class Libsvm:
         self.params = params
 
     def fit(self, X, y):
+        X = X if sparse.issparse(X) else np.asarray(X)
         settings = svm_settings(self.params, X)
         options = ["-q", "-s", _TYPES.index(self.call), "-t", _KERNELS.index(settings["kernel"])]
         options += ["-b", int(settings.get("probability", False))]

@@ -1,4 +1,4 @@
-"""Kernels in plain float64 NumPy, sharing no code with any contender."""
+"""Kernels in plain NumPy and SciPy (chi2 from scikit-learn), sharing no code with kernelcore."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import additive_chi2_kernel
 from threadpoolctl import threadpool_limits
 
 _BLOCK_ROWS, _BLOCK_COLUMNS = 512, 1024
+_DENSE_SHARE = 0.05  # Above this, BLAS beats a sparse product.
 _SVM_DEFAULTS = {
     "C": 1.0,
     "coef0": 0.0,
@@ -47,13 +49,31 @@ def distance_kernel(A, B, settings):
     return np.exp(-settings["gamma"] * cdist(A, B, metric))
 
 
-def _kernel_block(A, B, settings):
-    gamma = settings["gamma"]
+def kernel_block(A, B, settings):
+    """K(A, B) for any named kernel."""
+    kernel, gamma = settings["kernel"], settings.get("gamma")
+    if kernel == "laplacian":
+        return distance_kernel(dense(A), dense(B), settings)
+    if "chi2" in kernel:
+        block = additive_chi2_kernel(np.array(A), np.array(B))
+        return np.exp(gamma * block) if kernel == "chi2" else block
+    if sparse.issparse(A) and A.nnz > _DENSE_SHARE * A.shape[0] * A.shape[1]:
+        A, B = dense(A), dense(B)
     block = dense(A @ B.T)
-    if settings["kernel"] == "poly":
+    if kernel == "linear":
+        return block
+    if kernel == "poly":
         return (gamma * block + settings["coef0"]) ** settings["degree"]
-    if settings["kernel"] != "rbf":
-        raise ValueError(f"The checks have no {settings['kernel']!r} kernel.")
+    if kernel == "sigmoid":
+        return np.tanh(gamma * block + settings["coef0"])
+    if kernel == "cosine":
+        lengths = np.sqrt(np.outer(_squared_norms(A), _squared_norms(B)))
+        return block / np.where(lengths > 0, lengths, 1)
+    if kernel == "tanimoto":
+        union = np.add.outer(_squared_norms(A), _squared_norms(B)) - block
+        return np.divide(block, union, out=np.ones_like(block), where=union > 0)
+    if kernel != "rbf":
+        raise ValueError(f"The checks have no {kernel!r} kernel.")
     block *= 2 * gamma
     block -= gamma * _squared_norms(A)[:, None]
     block -= gamma * _squared_norms(B)
@@ -71,7 +91,7 @@ def kernel_dot(A, B, weights, settings):
     def fill(start):
         rows = slice(start, start + _BLOCK_ROWS)
         for points, part in columns:
-            result[rows] += _kernel_block(A[rows], points, settings) @ part
+            result[rows] += kernel_block(A[rows], points, settings) @ part
 
     with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(fill, range(0, A.shape[0], _BLOCK_ROWS)))

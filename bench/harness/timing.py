@@ -62,7 +62,7 @@ def _peak_memory(reset=False):
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 
 
-def _best_of(call, seconds, time_limit=None):
+def best_of(call, seconds, time_limit=None):
     """The least time of several calls, the memory that the first added, and the last result."""
     times = []
     baseline = _peak_memory(reset=True)
@@ -93,10 +93,10 @@ def _time_job(contender, job, threads, cache_size, time_limit):
         if output is None:
             model.predict(job.X_test[:_WARM_UP_ROWS])
 
-    seconds, memory, (model, output) = _best_of(lambda: fit(job), FIT_SECONDS, time_limit)
+    seconds, memory, (model, output) = best_of(lambda: fit(job), FIT_SECONDS, time_limit)
     result = {"fit": seconds, "memory": memory}
     if output is None:
-        result["predict"], _, output = _best_of(lambda: model.predict(job.X_test), PREDICT_SECONDS)
+        result["predict"], _, output = best_of(lambda: model.predict(job.X_test), PREDICT_SECONDS)
     if hasattr(model, "fit_stats_"):
         result["stats"] = {name: int(count) for name, count in model.fit_stats_.items()}
     return result | {"answer": extract(job, model, output)}
