@@ -75,7 +75,9 @@ def _svm(job, answer, reference):
     # Either may stop anywhere within tol, which moves the objective by up to tol * sum(alpha).
     size = max(abs(theirs["objective"]), 1e-3 * np.abs(answer["dual_coef_"]).sum(), 1e-300)
     yield "objective", (dual["objective"] - theirs["objective"]) / size, 1e-3
-    if theirs["gap"] < 2e-3:
+    # NuSVC's scores are divided by its margin, and LIBSVM's error with them.
+    stretch = np.abs(reference["dual_coef_"]).max(initial=1) if job.call == "NuSVC" else 1
+    if theirs["gap"] * stretch < 0.01:
         expected = reference[method][:_SAMPLE].reshape(scores.shape)
         yield "difference", np.abs(found - expected).mean() / max(np.abs(expected).max(), 1), 0.01
     if "predict_proba" in answer:

@@ -81,6 +81,15 @@ def _single_dual(job, settings, support, dual_coef):
     return _assess(alpha, sign, np.tile(score, 2), linear, settings["C"], total)
 
 
+def binary_gap(job, answer, rows):
+    """A two-class SVC's gap among `rows`, which bounds its gap over all rows from below."""
+    settings, support = svm_settings(job.params, job.X), answer["support_"]
+    sign, alpha = np.where(job.y == job.y.max(), 1.0, -1.0), np.zeros(len(job.y))
+    alpha[support] = np.abs(answer["dual_coef_"][0])
+    score = kernel_dot(job.X[rows], job.X[support], (sign * alpha)[support, None], settings)
+    return float(_assess(alpha[rows], sign[rows], score[:, 0], -1.0, settings["C"])["gap"])
+
+
 def measure_dual(job, answer):
     """The worst gap and infeasibility over all class pairs, and the sum of their objectives."""
     settings = svm_settings(job.params, job.X)

@@ -24,7 +24,7 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS
 
 
 def run_contender(contender, job, threads, cache_size=None, time_limit=None):
-    """A dict of `fit` and `predict` seconds, `memory` bytes, `stats` and `answer`.
+    """A dict of `fit` and `predict` seconds, `memory` and `peak` bytes, `stats` and `answer`.
 
     After a timeout it holds `fit` (the limit) and `timed_out`; after a failure, `error`.
     """
@@ -94,7 +94,7 @@ def _time_job(contender, job, threads, cache_size, time_limit):
             model.predict(job.X_test[:_WARM_UP_ROWS])
 
     seconds, memory, (model, output) = best_of(lambda: fit(job), FIT_SECONDS, time_limit)
-    result = {"fit": seconds, "memory": memory}
+    result = {"fit": seconds, "memory": memory, "peak": _peak_memory()}
     if output is None:
         result["predict"], _, output = best_of(lambda: model.predict(job.X_test), PREDICT_SECONDS)
     if hasattr(model, "fit_stats_"):
