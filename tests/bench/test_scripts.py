@@ -15,7 +15,7 @@ def test_scaling_checks_and_accumulates(tmp_path, capsys):
     assert 0 < ours["gap"] < 1e-3 and ours["checked"] == 400 and ours["peak"] > ours["memory"]
     assert f"| 400 | intelex | >600.00 | >{600 / ours['fit']:.1f}x |" in capsys.readouterr().out
     wrong = stopped | {"kernelcore": ours | {"gap": 0.1}}
-    assert "x |" not in scaling.table_row(400, "intelex", wrong)
+    assert scaling.table_row(400, "intelex", wrong).startswith("| 400 | intelex | >600.00 |  |")
 
 
 def test_figures_run(capsys):
