@@ -6,13 +6,14 @@ import numpy as np
 
 from kernelcore._core import survey
 from kernelcore._core.samples import Samples
-from kernelcore._solve.arrays import Doubles, Matrix, is_sparse, sample_rows
+from kernelcore._solve.arrays import Doubles, Indices, Matrix, is_sparse, sample_rows
 
 # A sparse tile pays when under this share of the values is non-zero.
 _SPARSE_SHARE = 0.35
 # Converting dense input pays only with enough rows on both sides, and enough features.
 _CONVERTED_ROWS, _CONVERTED_FEATURES = 200, 24
 _INDEXED_FEATURES = 2**18
+_FAR_OFFSET = 100  # in typical values
 
 
 class Layout(NamedTuple):
@@ -30,6 +31,15 @@ def _is_mostly_zero(X: Matrix) -> bool:
     return is_sparse(X) and X.nnz < _SPARSE_SHARE * X.shape[0] * X.shape[1]
 
 
+def _dense_columns(X: Matrix, columns: Indices) -> Doubles:
+    """X[:, columns] for sorted columns. SciPy's indexing takes memory by X's width."""
+    wanted = np.isin(X.indices, columns, kind="sort")
+    rows = np.arange(X.shape[0]).repeat(np.diff(X.indptr))
+    values = np.zeros((X.shape[0], len(columns)))
+    values[rows[wanted], columns.searchsorted(X.indices[wanted])] = X.data[wanted]
+    return values
+
+
 def find_centre(X: Matrix) -> Doubles | None:
     """The columns' medians, from a sample of rows.
 
@@ -44,11 +54,19 @@ def find_centre(X: Matrix) -> Doubles | None:
     columns = columns[counts > middle + 1]
     if len(columns) == 0 or X.shape[1] > 2**27:
         return None
-    values = np.sort(rows[:, columns].toarray(), axis=0)
+    values = np.sort(_dense_columns(rows, columns), axis=0)
     offset = np.abs(values[middle]) > 4 * (values[middle * 3 // 2] - values[middle // 2])
+    shift = values[middle, offset]
+    if not offset.any():
+        return None
+    if X.shape[1] > _INDEXED_FEATURES:
+        # So wide a centre is costly, and a column of ones does not need it.
+        others = np.abs(rows.data[~np.isin(rows.indices, columns[offset], kind="sort")])
+        if len(others) and np.abs(shift).max() < _FAR_OFFSET * np.median(others):
+            return None
     centre = np.zeros(X.shape[1])
-    centre[columns[offset]] = values[middle, offset]
-    return centre if offset.any() else None
+    centre[columns[offset]] = shift
+    return centre
 
 
 def column_ranges(X: Matrix) -> Doubles:
