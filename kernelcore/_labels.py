@@ -17,7 +17,8 @@ def encode_labels(
 
     A row of weight zero is as good as absent: it has code -1 and brings no class.
     """
-    if y.dtype.kind not in "iubU":
+    is_whole = y.dtype.kind == "f" and (y == y.round()).all() and float(np.abs(y).max()) < 2**63
+    if not (is_whole or y.dtype.kind in "iubU"):
         check_classification_targets(y)
     present = weights > 0
     codes = np.full(len(y), -1, dtype=np.intp)
@@ -29,9 +30,16 @@ def encode_labels(
 
 
 def class_factors(
-    class_weight: Any, classes: NDArray[Any], codes: NDArray[np.intp], weights: NDArray[np.float64]
+    class_weight: Any,
+    classes: NDArray[Any],
+    codes: NDArray[np.intp],
+    weights: NDArray[np.float64],
+    y: NDArray[Any] | None = None,
 ) -> NDArray[np.float64]:
-    """Return each class's factor on the weights. "balanced" counts a weight of k as k rows."""
+    """Return each class's factor on the weights. "balanced" counts a weight of k as k rows.
+
+    Given the labels `y`, class_weight may also name classes whose rows all weigh zero.
+    """
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
@@ -45,7 +53,8 @@ def class_factors(
     labels = classes.tolist()
     unnamed = [label for label in labels if label not in class_weight]
     # A fold may lack a class, but unknown keys beside unnamed classes are a slip.
-    if unnamed and len(labels) - len(unnamed) < len(class_weight):
+    known = labels if y is None or not unnamed else np.unique(y).tolist()
+    if unnamed and not set(class_weight) <= set(known):
         raise ValueError(f"The classes, {unnamed}, are not in class_weight")
     factors = [class_weight.get(label, 1) for label in labels]
     return np.array([check_real("class_weight", factor, 0, ends="[)") for factor in factors])

@@ -1,6 +1,6 @@
 """Input validation for estimators, and fits that either complete or change nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Set
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -10,7 +10,7 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from kernelcore._core import survey
-from kernelcore._solve.arrays import Matrix, canonical_csr, is_sparse, row_count
+from kernelcore._solve.arrays import Matrix, aligned_doubles, canonical_csr, is_sparse, row_count, stored_values
 
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 
@@ -30,12 +30,12 @@ def all_or_nothing(fit: _Fit) -> _Fit:
     return cast(_Fit, guarded)
 
 
-def _is_plain(estimator: Any, X: Any, reset: bool) -> bool:
-    """Whether X is an array in which scikit-learn's slower checks could fault only the values."""
+def _needs_only_finite_check(estimator: Any, X: Any, reset: bool) -> bool:
+    """Whether scikit-learn's slower checks could fault nothing in X but its values."""
     return (
-        type(X) is np.ndarray
+        (type(X) in (np.ndarray, np.memmap) or is_sparse(X))
         and X.ndim == 2
-        and X.size > 0
+        and 0 not in X.shape
         and X.dtype.kind in "fiub"
         and not hasattr(estimator, "feature_names_in_")
         and (reset or X.shape[1] == getattr(estimator, "n_features_in_", None))
@@ -43,16 +43,8 @@ def _is_plain(estimator: Any, X: Any, reset: bool) -> bool:
 
 
 def _holds_objects(X: Any) -> bool:
-    """Whether X is something other than a table of numbers, such as a list of strings."""
-    if is_sparse(X):
-        return False
-    if isinstance(X, (list, tuple)) and len(X) and isinstance(X[0], (str, bytes)):
-        return True
-    try:
-        array = np.asarray(X)
-    except ValueError:  # ragged
-        return True
-    return array.ndim != 2 or array.dtype.kind not in "fiubc"
+    """Whether X has no columns to count. Lists of equal length may be so only by chance."""
+    return len(getattr(X, "shape", ())) != 2 or getattr(X, "dtype", None) == np.dtype(object)
 
 
 def check_samples(estimator: Any, X: Any, kernel: str, reset: bool, threads: int) -> Matrix:
@@ -61,7 +53,9 @@ def check_samples(estimator: Any, X: Any, kernel: str, reset: bool, threads: int
     A callable kernel gets its samples as the user gave them, whatever they are.
     """
     if kernel == "callable":
-        if isinstance(X, (str, bytes)) or not (hasattr(X, "shape") or hasattr(X, "__len__")):
+        if isinstance(X, (str, bytes, Mapping, Set)) or not (
+            X.shape if hasattr(X, "shape") else hasattr(X, "__len__")
+        ):
             raise ValueError(f"X must be a sequence of samples. Got {type(X).__name__} instead.")
         if row_count(X) == 0:
             raise ValueError("X has 0 samples, while a minimum of 1 is required.")
@@ -73,14 +67,14 @@ def check_samples(estimator: Any, X: Any, kernel: str, reset: bool, threads: int
         return X.tocsr() if is_sparse(X) else X
     if kernel == "precomputed" and is_sparse(X):
         raise TypeError("Sparse precomputed kernels are not supported: pass K.toarray().")
-    if _is_plain(estimator, X, reset):
-        X = np.require(X, np.float64, "CA")
-        if survey.all_finite(X.reshape(-1), threads):
+    if _needs_only_finite_check(estimator, X, reset):
+        X = canonical_csr(X) if is_sparse(X) else aligned_doubles(X)
+        if survey.all_finite(stored_values(X), threads):
             if reset:
                 estimator.n_features_in_ = X.shape[1]
             return X
     X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
-    return canonical_csr(X) if is_sparse(X) else np.require(X, requirements="A")
+    return canonical_csr(X) if is_sparse(X) else aligned_doubles(X)
 
 
 def check_targets(estimator: Any, y: Any, n_samples: int, dtype: Any = None) -> NDArray[Any]:

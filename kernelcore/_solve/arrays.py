@@ -32,9 +32,15 @@ def take_rows(X: Matrix, rows: NDArray[np.integer]) -> Matrix:
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
 
 
+def aligned_doubles(X: Any) -> Doubles:
+    """X as a C-contiguous, aligned float64 array, copied only if it must be."""
+    X = np.asarray(X, np.float64, order="C")
+    return X if X.flags.aligned else X.copy()
+
+
 def canonical_csr(X: Any) -> Any:
     """Return float64 CSR without duplicates, checked so that compiled code can trust it."""
-    X = X.tocsr().astype(np.float64, copy=False)
+    X = X.tocsr()
     starts, indices = X.indptr, X.indices
     if (
         len(starts) != X.shape[0] + 1
@@ -44,8 +50,13 @@ def canonical_csr(X: Any) -> Any:
         or (len(indices) and not 0 <= indices.min() <= indices.max() < X.shape[1])
     ):
         raise ValueError("The sparse matrix is malformed: its indices do not fit its shape.")
-    if starts[-1] < len(indices) or not (X.has_canonical_format and X.data.flags.c_contiguous):
-        X = X.copy()
+    # SciPy's own flag for this goes stale when indices are edited, and reading it writes to X.
+    in_order = np.ones(len(indices) + 1, dtype=bool)
+    np.greater(indices[1:], indices[:-1], out=in_order[1:-1])
+    in_order[starts] = True
+    plain = X.dtype == np.float64 and X.data.flags.c_contiguous and X.data.flags.aligned
+    if not (plain and starts[-1] == len(indices) and in_order.all()):
+        X = type(X)((X.data.astype(np.float64), indices.copy(), starts.copy()), shape=X.shape)
         X.sum_duplicates()
     return X
 
@@ -61,7 +72,7 @@ def as_matrix(X: Any, name: str, threads: int = 1) -> Matrix:
         raise ValueError(f"Complex data not supported, in {name}.")
     if X.ndim != 2 or 0 in X.shape:
         raise ValueError(f"{name} must be a non-empty 2D array, but has shape {X.shape}.")
-    X = canonical_csr(X) if is_sparse(X) else np.require(X, np.float64, "CA")
+    X = canonical_csr(X) if is_sparse(X) else aligned_doubles(X)
     if not survey.all_finite(stored_values(X), threads):
         cause = "NaN" if np.isnan(stored_values(X)).any() else "infinity"
         raise ValueError(f"Input {name} contains {cause}.")

@@ -22,7 +22,7 @@ def check_real(
 ) -> float:
     """Return a number from the interval; `ends` is "()", "[)", "(]" or "[]"."""
     if isinstance(value, (float, int, Real)):
-        number = float(value)
+        number = math.nan if isinstance(value, int) and abs(value) > 1e308 else float(value)
         above = number >= low if ends[0] == "[" else number > low
         below = number <= high if ends[1] == "]" else number < high
         if above and below:
@@ -54,7 +54,10 @@ def check_weights(sample_weight: ArrayLike | None, n_samples: int) -> NDArray[np
     """Return one finite, non-negative weight per row, in a new array."""
     if sample_weight is None:
         return np.ones(n_samples)
-    weights = np.asarray(sample_weight, dtype=np.float64).copy()
+    weights = np.asarray(sample_weight)
+    if weights.dtype.kind == "c":
+        raise ValueError("Complex data not supported, in sample_weight.")
+    weights = weights.astype(np.float64, order="C")
     if weights.ndim == 0:
         weights = np.full(n_samples, weights)
     if weights.shape != (n_samples,):
@@ -63,6 +66,8 @@ def check_weights(sample_weight: ArrayLike | None, n_samples: int) -> NDArray[np
         raise ValueError("sample_weight contains NaN or infinity.")
     if (weights < 0).any():
         raise ValueError(f"sample_weight is negative in row {np.argmax(weights < 0)}.")
+    if weights.max(initial=0) > 1e300 / max(n_samples, 1):
+        raise ValueError("sample_weight is too large for its sum to be computed. Scale it.")
     if not weights.any():
         raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
     return weights

@@ -13,12 +13,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._solve.arrays import Doubles, Matrix, canonical_csr, is_sparse, row_count
+from kernelcore._solve.arrays import Doubles, Indices, Matrix, aligned_doubles, canonical_csr, is_sparse, row_count
 from kernelcore._solve.checks import check_bool, check_int, check_real, check_weights
-from kernelcore._solve.kernel import Kernel, make_kernel, resolve_gamma
+from kernelcore._solve.kernel import RECIPES, Kernel, make_kernel, resolve_gamma
 from kernelcore._solve.progress import progress_bar
 from kernelcore._solve.resources import cache_bytes, thread_count
-from kernelcore._solve.svm.model import Model
+from kernelcore._solve.svm.model import Model, altered
 from kernelcore._solve.svm.session import Limits
 from kernelcore._solve.svm.train import Fit, Start
 from kernelcore._validation import check_samples
@@ -93,11 +93,18 @@ class BaseSVM(BaseEstimator):
     def _check_training_data(
         self, X: Any, sample_weight: ArrayLike | None
     ) -> tuple[Kernel, Matrix, Doubles]:
+        check_bool("warm_start", self.warm_start)
         kernel = make_kernel(self.kernel, 1.0, self.degree, self.coef0)
         threads = thread_count(self.n_jobs)
         X = check_samples(self, X, kernel.name, True, threads)
         weights = check_weights(sample_weight, row_count(X))
-        return resolve_gamma(kernel, self.gamma, X, weights, threads), X, weights
+        kernel = resolve_gamma(kernel, self.gamma, X, weights, threads)
+        if sample_weight is not None and kernel.name in RECIPES and not weights.all():
+            # Absent rows must not sway the centre or the error bounds, so others stand in.
+            rows, absent = np.arange(len(weights)), weights == 0
+            rows[absent] = np.resize(rows[~absent], np.count_nonzero(absent))
+            X = X[rows]
+        return kernel, X, weights
 
     @contextmanager
     def _limits(self) -> Iterator[Limits]:
@@ -120,7 +127,7 @@ class BaseSVM(BaseEstimator):
         return 1.0
 
     def _start(self, X: Matrix, n_coef_rows: int = 1) -> Start | None:
-        if not check_bool("warm_start", self.warm_start) or not hasattr(self, "support_"):
+        if not self.warm_start or not hasattr(self, "support_"):
             return None
         if self.shape_fit_[0] != row_count(X) or self.dual_coef_.shape[0] != n_coef_rows:
             return None
@@ -157,6 +164,9 @@ class BaseSVM(BaseEstimator):
 
     def _model(self) -> Model:
         """The fitted attributes as a Model, checked against tampering."""
+        return self._model_with(None, None)
+
+    def _model_with(self, class_counts: Indices | None, sigmoids: Doubles | None) -> Model:
         kernel = Kernel(
             self._kernel_name, self._gamma, self._degree, self._coef0, self._kernel_function
         )
@@ -164,21 +174,19 @@ class BaseSVM(BaseEstimator):
         if kernel.name == "precomputed":
             vectors = np.ascontiguousarray(self.support_, dtype=np.int64)
             if vectors.ndim != 1 or ((vectors < 0) | (vectors >= self.n_features_in_)).any():
-                raise ValueError("The model's internal representation was altered: see support_.")
+                raise altered("support_")
         elif kernel.name != "callable":
             vectors = self._checked_rows(vectors)
         coef, intercept = _dense(self.dual_coef_), _dense(self.intercept_)
         weights = None if self._weights is None else self._checked_rows(self._weights)
-        return Model(
-            kernel, vectors, coef if sign > 0 else -coef, sign * intercept, weights=weights
-        )
+        if sign < 0:
+            coef, intercept = -coef, -intercept
+        return Model(kernel, vectors, coef, intercept, class_counts, sigmoids, weights)
 
     def _checked_rows(self, rows: Any) -> Matrix:
         rows = canonical_csr(rows) if is_sparse(rows) else _dense(rows)
         if rows.shape[1:] != (self.n_features_in_,):
-            raise ValueError(
-                "The model's internal representation was altered: see support_vectors_."
-            )
+            raise altered("support_vectors_")
         return rows
 
     def _prepare(self, X: Any) -> tuple[Model, Matrix, int]:
@@ -195,7 +203,7 @@ class BaseSVM(BaseEstimator):
     @property
     def coef_(self) -> Matrix:
         """The weights of the features, for the linear kernel."""
-        if self.kernel != "linear":
+        if getattr(self, "_kernel_name", self.kernel) != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
         check_is_fitted(self, "support_")
         coef = self._sign() * self._weights
@@ -204,7 +212,7 @@ class BaseSVM(BaseEstimator):
 
 
 def _dense(values: Any) -> Doubles:
-    return np.ascontiguousarray(values.toarray() if is_sparse(values) else values, dtype=np.float64)
+    return aligned_doubles(values.toarray() if is_sparse(values) else values)
 
 
 def scaled_weights(C: Any, weights: Doubles) -> Doubles:

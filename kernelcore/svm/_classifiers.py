@@ -15,7 +15,7 @@ from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.checks import check_bool, check_choice, check_real
 from kernelcore._solve.svm.calibration import N_FOLDS, stratified_folds
 from kernelcore._solve.svm.duals import CClassifier, Dual, NuClassifier
-from kernelcore._solve.svm.model import Model
+from kernelcore._solve.svm.model import Model, altered
 from kernelcore._solve.svm.train import Trainer
 from kernelcore._validation import all_or_nothing, check_targets
 from kernelcore.svm._base import BaseSVM, KernelChoice, documented, scaled_weights
@@ -43,19 +43,22 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         check_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
         check_choice("multi_class", self.multi_class, ("ovo", "ovr"))
         check_bool("break_ties", self.break_ties)
-        random_state = check_random_state(self.random_state)
+        if type(self.random_state) is not int:  # seeding a generator takes as long as a small fit
+            check_random_state(self.random_state)
         kernel, X, weights = self._check_training_data(X, sample_weight)
-        classes, codes = encode_labels(check_targets(self, y, len(weights)), weights)
-        factors = class_factors(self.class_weight, classes, codes, weights)
+        labels = check_targets(self, y, len(weights))
+        classes, codes = encode_labels(labels, weights)
+        factors = class_factors(self.class_weight, classes, codes, weights, labels)
         if np.count_nonzero(factors) < 2:
             raise ValueError("class_weight must be positive for at least two classes.")
         weights *= factors[codes]
         by_pairs = self.multi_class == "ovo" or len(classes) == 2
-        same_classes = np.array_equal(classes, getattr(self, "classes_", ()))
+        same_classes = self.warm_start and np.array_equal(classes, getattr(self, "classes_", ()))
         start = self._start(X, len(classes) - by_pairs) if same_classes else None
         folds = None
         if self._wants_probability():
-            folds = stratified_folds(codes, N_FOLDS, random_state.randint(2**31 - 1))
+            seed = check_random_state(self.random_state).randint(2**31 - 1)
+            folds = stratified_folds(codes, N_FOLDS, seed)
         dual, bounds = self._dual(weights)
         with self._limits() as limits:
             trainer = Trainer(
@@ -74,20 +77,18 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
     def _store_model(self, model: Model, support: ArrayLike) -> None:
         super()._store_model(model, support)
         self._by_pairs = model.class_counts is not None
+        if model.class_counts is not None:
+            self.n_support_ = model.class_counts.astype(np.int32)
         self.probA_, self.probB_ = np.empty((2, 0)) if model.sigmoids is None else model.sigmoids
 
     def _model(self) -> Model:
         counts = np.asarray(self.n_support_, dtype=np.int64)
         if counts.shape != self.classes_.shape or len(counts) < 2:
-            raise ValueError("The model's internal representation was altered: see n_support_.")
-        return (
-            super()
-            ._model()
-            ._replace(
-                class_counts=counts if self._by_pairs else None,
-                sigmoids=np.array([self.probA_, self.probB_]) if len(self.probA_) else None,
-            )
-        )
+            raise altered("n_support_")
+        if len(self.probA_) != len(self.probB_):
+            raise altered("probA_")
+        sigmoids = np.array([self.probA_, self.probB_]) if len(self.probA_) else None
+        return self._model_with(counts if self._by_pairs else None, sigmoids)
 
     def decision_function(self, X: Any) -> Doubles:
         """Return scores: (n,) for two classes, else (n, classes), or (n, pairs) for "ovo"."""

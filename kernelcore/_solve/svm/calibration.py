@@ -22,7 +22,7 @@ def stratified_folds(codes: NDArray[np.integer], n_folds: int, seed: int) -> Ind
 
 def sigmoid(scores: Doubles, slope: Doubles, offset: Doubles) -> Doubles:
     """P(positive) = 1 / (1 + exp(slope * score + offset)), with LIBSVM's signs."""
-    return 0.5 - 0.5 * np.tanh((slope * scores + offset) / 2)
+    return 1 / (1 + np.exp(np.minimum(slope * scores + offset, 700)))
 
 
 def fit_sigmoids(tasks: Tasks, scores: Doubles, signs: Doubles, weights: Doubles) -> Doubles:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelcore._core import gram
+from kernelcore._core import gram, survey
 from kernelcore._core.expansion import Evaluator
 from kernelcore._solve.arrays import Doubles, Indices, Matrix, is_sparse, offsets, row_count
 from kernelcore._solve.kernel import Kernel
@@ -16,11 +16,15 @@ Terms: TypeAlias = tuple[NDArray[Any], NDArray[np.int32], Indices]  # CSR of (ou
 # For this few rows, centring and packing the vectors would cost more than the kernel values.
 _FEW_ROWS = 8
 _SINGLE_ROWS = 128  # from here, single precision repays its preparation
+_DOUBLE_MARGIN = 2.0**-20  # of single precision's: 2**-29, with room for other layouts
 _DIRECT_KERNELS = ("rbf", "laplacian", "poly", "sigmoid", "linear")
+_OVERFLOW = "X holds values so large that the kernel overflows."
 
 
 def dense_terms(coef: Doubles) -> Terms:
     """The terms of an (outputs, vectors) array."""
+    if len(coef) == 1 and np.count_nonzero(coef) == coef.size:
+        return coef[0], np.arange(coef.size, dtype=np.int32), np.array([0, coef.size])
     outputs, vectors = coef.nonzero()
     counts = np.bincount(outputs, minlength=len(coef))
     return coef[outputs, vectors], vectors.astype(np.int32), offsets(counts)
@@ -39,34 +43,55 @@ class Expansion(NamedTuple):
 
     def scores(self, X: Matrix, threads: int) -> Doubles:
         """(rows, outputs), in double precision."""
-        return _checked(np.concatenate([each.scores() for each in self._evaluators(X, threads)]))
+        scores = _joined([each.scores() for each in self._evaluators(X, threads)])
+        if not survey.all_finite(scores.reshape(-1), threads):
+            raise ValueError(_OVERFLOW)
+        return scores
 
     def votes(self, X: Matrix, n_classes: int, threads: int, confidence: bool = False) -> Doubles:
         """(rows, classes), the outputs being class pairs; see Evaluator.tally."""
         parts = [each.tally(n_classes, confidence) for each in self._evaluators(X, threads)]
-        _checked(np.where(np.concatenate([unsure for _, unsure in parts]), np.nan, 0))
-        return np.concatenate([votes for votes, _ in parts])
+        if any(np.count_nonzero(overflows) for _, overflows in parts):
+            raise ValueError(_OVERFLOW)
+        return _joined([votes for votes, _ in parts])
 
     def winners(self, X: Matrix, n_classes: int, threads: int) -> NDArray[np.intp]:
         """The class with most votes, the earliest in a tie.
 
-        Single precision settles every row whose winner its rounding cannot change.
+        It is the class that the scores of the same batch give, to their last bit.
         """
+        votes = None
         if self._is_tiled() and X.shape[0] >= _SINGLE_ROWS and self.kernel.name != "linear":
-            operator = TiledOperator(self.kernel, X, self.vectors, threads)
-            rounding = operator.single_rounding()
-            values, indices, starts = self.terms
-            if rounding is not None and 1e-12 < np.abs(values).max(initial=0) < 1e12:
-                errors = np.append(0, np.cumsum(np.abs(values) * rounding[indices]))
-                margins = errors[starts[1:]] - errors[starts[:-1]] + 1e-12 * errors[-1]
-                norms = gram.norms(operator.formula, operator.left, threads)
-                row_scale = np.where(norms < 1e30, operator.magnitudes(norms), np.inf)
-                evaluator = self._evaluator(operator, (values.astype(np.float32), indices, starts))
-                votes, unsure = evaluator.tally(n_classes, False, margins, row_scale)
-                if unsure.any():
-                    votes[unsure] = self.votes(X[unsure], n_classes, threads)
-                return votes.argmax(axis=1)
-        return self.votes(X, n_classes, threads).argmax(axis=1)
+            votes = self._quick_votes(X, n_classes, threads)
+        return (self.votes(X, n_classes, threads) if votes is None else votes).argmax(axis=1)
+
+    def _quick_votes(self, X: Matrix, n_classes: int, threads: int) -> Doubles | None:
+        """Votes in single precision, redone in double for rows whose winner rounding could change.
+
+        None if single precision cannot serve, or if a row is so near a tie that even in double
+        its winner could depend on the batch.
+        """
+        operator = TiledOperator(self.kernel, X, self.vectors, threads)
+        rounding = operator.single_rounding()
+        values, indices, starts = self.terms
+        if rounding is None or not 1e-12 < np.abs(values).max(initial=0) < 1e12:
+            return None
+        errors = np.append(0, np.cumsum(np.abs(values) * rounding[indices]))
+        margins = errors[starts[1:]] - errors[starts[:-1]] + 1e-12 * errors[-1]
+        norms = gram.norms(operator.formula, operator.left, threads)
+        row_scale = np.where(norms < 1e30, operator.magnitudes(norms), np.inf)
+        evaluator = self._evaluator(operator, (values.astype(np.float32), indices, starts))
+        votes, unsure = evaluator.tally(n_classes, False, margins, row_scale)
+        if unsure.any():
+            evaluator = self._evaluator(
+                TiledOperator(self.kernel, X[unsure], self.vectors, threads), self.terms
+            )
+            votes[unsure], tied = evaluator.tally(
+                n_classes, False, margins * _DOUBLE_MARGIN, row_scale[unsure]
+            )
+            if tied.any():
+                return None
+        return votes
 
     def _is_tiled(self) -> bool:
         return self.kernel.name not in ("precomputed", "callable") and row_count(self.vectors) > 0
@@ -108,7 +133,5 @@ class Expansion(NamedTuple):
                 yield self._evaluator(StoredOperator(block, threads), self.terms)
 
 
-def _checked(scores: Doubles) -> Doubles:
-    if not np.isfinite(scores).all():
-        raise ValueError("X holds values so large that the kernel overflows.")
-    return scores
+def _joined(parts: list[Doubles]) -> Doubles:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

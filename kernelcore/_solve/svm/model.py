@@ -22,6 +22,10 @@ from kernelcore._solve.svm.expansion import Expansion, Terms, dense_terms
 _ENTRIES_AT_ONCE = 2**20
 
 
+def altered(names: str) -> ValueError:
+    return ValueError(f"The model's internal representation was altered: see {names}.")
+
+
 class Model(NamedTuple):
     """With `class_counts`, the outputs are class pairs: the vectors are grouped by class, `coef`
     is (classes - 1, vectors), and a positive score favours the pair's earlier class.
@@ -35,28 +39,31 @@ class Model(NamedTuple):
     sigmoids: Doubles | None = None  # (2, outputs): Platt's A and B
     weights: Matrix = None  # (outputs, features), which stand in for a linear kernel's vectors
 
-    def terms(self) -> Terms:
+    def _check(self) -> None:
         """Check that the arrays fit together, since compiled code trusts them."""
-        counts, n_vectors = self.class_counts, row_count(self.vectors)
+        counts = None if self.class_counts is None else self.class_counts.tolist()
+        n_vectors = row_count(self.vectors)
         k = 0 if counts is None else len(counts)
         n_outputs = len(self.coef) if counts is None else k * (k - 1) // 2
         if (
             self.coef.shape != (n_outputs if counts is None else k - 1, n_vectors)
             or self.intercept.shape != (n_outputs,)
-            or (counts is not None and (counts.min() < 0 or counts.sum() != n_vectors))
+            or (counts is not None and (min(counts) < 0 or sum(counts) != n_vectors))
+            or (self.weights is not None and self.weights.shape[0] != n_outputs)
+            or (self.sigmoids is not None and self.sigmoids.shape != (2, n_outputs))
         ):
-            raise ValueError(
-                "The model's internal representation was altered: its support vectors, their "
-                "counts, the coefficients and the intercepts do not fit together."
-            )
+            raise altered("support_vectors_, n_support_, dual_coef_ and intercept_")
+
+    def terms(self) -> Terms:
+        self._check()
+        counts = self.class_counts
         return dense_terms(self.coef) if counts is None else pair_terms(self.coef, offsets(counts))
 
     def expansion(self) -> Expansion:
         if self.weights is None:
             return Expansion(self.kernel, self.vectors, self.terms(), self.intercept)
-        n = self.weights.shape[0]
-        if self.intercept.shape != (n,):
-            raise ValueError("The model's internal representation was altered: see intercept_.")
+        self._check()
+        n = len(self.intercept)
         identity = np.ones(n), np.arange(n, dtype=np.int32), np.arange(n + 1)
         return Expansion(self.kernel, self.weights, identity, self.intercept)
 
