@@ -10,7 +10,14 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from kernelcore._core import survey
-from kernelcore._solve.arrays import Matrix, aligned_doubles, canonical_csr, is_sparse, row_count, stored_values
+from kernelcore._solve.arrays import (
+    Matrix,
+    aligned_doubles,
+    canonical_csr,
+    is_sparse,
+    row_count,
+    stored_values,
+)
 
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from kernelcore._labels import encode_labels
+from kernelcore._parameters import keep_arguments
 from kernelcore._solve.arrays import Doubles, Indices, take_rows
 from kernelcore._solve.checks import check_bool, check_int
 from kernelcore._solve.perceptron import KernelRows, Schedule, train
@@ -89,7 +90,7 @@ class KernelPerceptron(ClassifierMixin, BaseSVM):
         cache_size: float | str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        self._keep(locals())
+        keep_arguments(self, locals())
 
     def _schedule(self, n_samples: int) -> Schedule:
         random, shuffle = check_random_state(self.random_state), check_bool("shuffle", self.shuffle)

@@ -13,7 +13,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._solve.arrays import Doubles, Indices, Matrix, aligned_doubles, canonical_csr, is_sparse, row_count
+from kernelcore._parameters import is_verbose
+from kernelcore._solve.arrays import (
+    Doubles,
+    Indices,
+    Matrix,
+    aligned_doubles,
+    canonical_csr,
+    is_sparse,
+    row_count,
+)
 from kernelcore._solve.checks import check_bool, check_int, check_real, check_weights
 from kernelcore._solve.kernel import RECIPES, Kernel, make_kernel, resolve_gamma
 from kernelcore._solve.progress import progress_bar
@@ -79,10 +88,6 @@ class BaseSVM(BaseEstimator):
     warm_start: bool
     n_jobs: int | None
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's arguments under their own names."""
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
@@ -93,7 +98,6 @@ class BaseSVM(BaseEstimator):
     def _check_training_data(
         self, X: Any, sample_weight: ArrayLike | None
     ) -> tuple[Kernel, Matrix, Doubles]:
-        check_bool("warm_start", self.warm_start)
         kernel = make_kernel(self.kernel, 1.0, self.degree, self.coef0)
         threads = thread_count(self.n_jobs)
         X = check_samples(self, X, kernel.name, True, threads)
@@ -118,8 +122,7 @@ class BaseSVM(BaseEstimator):
             max_steps=min(max_iter, 2**62) if max_iter >= 0 else 2**62,
             max_seconds=check_real("max_time", max_time, 0, ends="(]"),
         )
-        shown = isinstance(self.verbose, np.bool_) or check_int("verbose", self.verbose, 0) >= 0
-        with progress_bar(type(self).__name__, shown and bool(self.verbose)) as report:
+        with progress_bar(type(self).__name__, is_verbose(self.verbose)) as report:
             yield limits._replace(report=report)
 
     def _sign(self) -> float:
@@ -127,11 +130,11 @@ class BaseSVM(BaseEstimator):
         return 1.0
 
     def _start(self, X: Matrix, n_coef_rows: int = 1) -> Start | None:
-        if not self.warm_start or not hasattr(self, "support_"):
+        if not check_bool("warm_start", self.warm_start) or not hasattr(self, "support_"):
             return None
         if self.shape_fit_[0] != row_count(X) or self.dual_coef_.shape[0] != n_coef_rows:
             return None
-        return Start(self.support_, self._sign() * _dense(self.dual_coef_))
+        return Start(self.support_.astype(np.int64), self._sign() * _dense(self.dual_coef_))
 
     def _store(self, fit: Fit, X: Matrix) -> None:
         self._store_model(fit.model, fit.support)

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from kernelcore._labels import class_factors, encode_labels
+from kernelcore._parameters import keep_arguments
 from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.checks import check_bool, check_choice, check_real
 from kernelcore._solve.svm.calibration import N_FOLDS, stratified_folds
@@ -53,8 +54,9 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             raise ValueError("class_weight must be positive for at least two classes.")
         weights *= factors[codes]
         by_pairs = self.multi_class == "ovo" or len(classes) == 2
-        same_classes = self.warm_start and np.array_equal(classes, getattr(self, "classes_", ()))
-        start = self._start(X, len(classes) - by_pairs) if same_classes else None
+        start = self._start(X, len(classes) - by_pairs)
+        if start is not None and not np.array_equal(classes, self.classes_):
+            start = None
         folds = None
         if self._wants_probability():
             seed = check_random_state(self.random_state).randint(2**31 - 1)
@@ -184,7 +186,7 @@ class SVC(BaseClassifier):
         multi_class: str = "ovo",
         random_state: Any = None,
     ) -> None:
-        self._keep(locals())
+        keep_arguments(self, locals())
 
     def _dual(self, weights: Doubles) -> tuple[Dual, Doubles]:
         return CClassifier(), scaled_weights(self.C, weights)
@@ -231,7 +233,7 @@ class NuSVC(BaseClassifier):
         multi_class: str = "ovo",
         random_state: Any = None,
     ) -> None:
-        self._keep(locals())
+        keep_arguments(self, locals())
 
     def _dual(self, weights: Doubles) -> tuple[Dual, Doubles]:
         return NuClassifier(check_real("nu", self.nu, 0, 1, "(]")), weights

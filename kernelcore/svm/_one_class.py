@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
+from kernelcore._parameters import keep_arguments
 from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.checks import check_real
 from kernelcore._solve.svm.duals import OneClass
@@ -52,7 +53,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep(locals())
+        keep_arguments(self, locals())
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
+from kernelcore._parameters import keep_arguments
 from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.checks import check_real
 from kernelcore._solve.svm.duals import Dual, EpsilonRegressor, NuRegressor
@@ -74,7 +75,7 @@ class SVR(BaseRegressor):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep(locals())
+        keep_arguments(self, locals())
 
     def _dual(self) -> Dual:
         return EpsilonRegressor(check_real("epsilon", self.epsilon, 0, ends="[)"))
@@ -117,7 +118,7 @@ class NuSVR(BaseRegressor):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep(locals())
+        keep_arguments(self, locals())
 
     def _dual(self) -> Dual:
         check_real("C", self.C, 0)

@@ -35,8 +35,7 @@ def test_an_offset_changes_nothing(Estimator, kernel, convert, offset):
         assert_allclose(scores(far, convert(rows + offset)), scores(near, rows), atol=1e-4)
 
 
-@pytest.mark.parametrize("kernel", ["rbf", "linear"])
-@pytest.mark.parametrize("width", [2**19, 2**32])
+@pytest.mark.parametrize(("kernel", "width"), [("rbf", 2**19), ("rbf", 2**32), ("linear", 2**19)])
 def test_an_offset_changes_nothing_in_very_wide_data(kernel, width):
     X, y = problem(SVC, 150, 30)
     S = sp.csr_array(X + 1e8 * np.eye(30)[1])

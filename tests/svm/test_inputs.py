@@ -108,7 +108,7 @@ def test_a_fit_neither_changes_nor_keeps_its_input(Estimator, form):
 @pytest.mark.parametrize("width", [10**7, 2**40])
 def test_very_wide_sparse_data_stays_sparse(Estimator, kernel, width):
     X, y = problem(Estimator, 150, 30)
-    S = wide_indices(np.c_[X[:, 1:], np.ones(150)])
+    S = wide_indices(np.c_[X[:, :-1], np.ones(150)])
     wide = sp.csr_array((S.data, S.indices * (width // 30), S.indptr), shape=(150, width))
     given = {"kernel": kernel, "gamma": 0.1, "tol": 1e-8}
     tracemalloc.start()

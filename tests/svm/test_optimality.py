@@ -89,7 +89,7 @@ def test_attributes_and_outputs_are_libsvms(Estimator, convert, classes):
 @pytest.mark.parametrize("convert", [np.asarray, sp.csr_matrix])
 def test_linear_coefficients_are_libsvms(Estimator, convert):
     X, y = problem(Estimator, classes=3)
-    given = {"kernel": "linear", "tol": 1e-8} | ({"nu": 0.8} if hasattr(Estimator(), "nu") else {})
+    given = {"kernel": "linear", "tol": 1e-8} | ({"nu": 0.81} if hasattr(Estimator(), "nu") else {})
     ours = Estimator(**given).fit(convert(X + 2), y)
     theirs = getattr(sklearn.svm, Estimator.__name__)(**given).fit(convert(X + 2), y)
     assert sp.issparse(ours.coef_) == sp.issparse(theirs.coef_)

@@ -45,7 +45,7 @@ class ClassPairs:
             classes = self.classes[first:last]
             lengths = self.counts[classes.ravel()]
             ids = self.rows[ranges(class_starts[classes.ravel()], lengths)]
-            signs = (1.0 - 2 * (np.arange(len(lengths)) % 2)).repeat(lengths)
+            signs = np.array([1.0, -1.0] * len(classes)).repeat(lengths)
             coef_rows = (classes[:, ::-1] - (1, 0)).ravel().repeat(lengths)
             tasks = Tasks(ids, ends[first : last + 1] - ends[first])
             yield PairLot(slice(first, last), tasks, signs, coef_rows)

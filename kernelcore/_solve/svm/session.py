@@ -127,6 +127,10 @@ class Session:
 
 def shortfall(outcomes: NDArray[np.void], tol: float, relative: bool = False) -> str | None:
     """Why a fit stopped short of `tol` and what to do about it, or None if it did not."""
+    if relative:  # a gap of exactly zero counts as converged, even with no margin
+        high, low = outcomes["multipliers"].T
+        outcomes = outcomes.copy()
+        outcomes["status"][(high <= low) & (outcomes["status"] == 0)] = Status.ROUNDING
     if not outcomes["status"].any():
         return None
     worst = outcomes[np.where(outcomes["status"] > 0, outcomes["gap"], -1).argmax()]

@@ -117,7 +117,9 @@ class Trainer:
         self._solve(session, Chains(tasks, 1), targets[rows], np.zeros(len(rows), np.int64))
         if isinstance(self.dual, OneClass):
             # Rows on the boundary score within the gap of it, and count as inliers.
-            reach = session.magnitudes.max() ** 2 * self.terms[0].values.sum()
+            _, support, coef = self.terms[0]
+            sizes = np.sqrt(np.abs(session.operator.diagonal()[support]))
+            reach = sizes.max() * (sizes * coef).sum() + np.abs(self.intercepts[0])
             self.intercepts[0] += self.outcomes[0]["gap"] + 1e-13 * reach
         return self._assemble(session, rows, 1, None)
 
@@ -199,5 +201,8 @@ class Trainer:
         if self.sigmoids:
             model = model._replace(sigmoids=np.hstack(self.sigmoids))
         outcomes = np.concatenate(self.outcomes)
-        warning = shortfall(outcomes, self.limits.tol, isinstance(self.dual, NuClassifier))
-        return Fit(model, support, outcomes[:: self.length], dict(session.statistics), warning)
+        own, tol = outcomes[:: self.length], self.limits.tol
+        warning = shortfall(own, tol, isinstance(self.dual, NuClassifier))
+        if self.sigmoids and not warning:  # a fold may lack a margin where the model has one
+            warning = shortfall(outcomes[outcomes["gap"] >= tol], tol)
+        return Fit(model, support, own, dict(session.statistics), warning)
