@@ -122,6 +122,8 @@ class KernelPCA(FeatureMap, KernelEstimator):
                 "Cannot fit_inverse_transform with a precomputed kernel, "
                 "or with samples that are not rows of numbers."
             )
+        if inverse and is_sparse(X):
+            raise NotImplementedError("fit_inverse_transform needs dense samples: use X.toarray().")
         kernel = self._make_kernel()
         # Centring cancels a shift of the linear kernel's data, along with its digits.
         self._origin = find_centre(X) if kernel.name == "linear" else None
@@ -158,7 +160,7 @@ class KernelPCA(FeatureMap, KernelEstimator):
             count = min(n, check_int("n_components", self.n_components, 1))
         operator = square_operator(kernel, X, threads, cache)
         thin = kernel.name == "linear" and not is_sparse(X) and 2 * rank <= n
-        if thin and count <= rank <= 64 + 8 * count:
+        if thin and count <= rank <= 400 + 8 * count:
             return linear_eigenpairs(X, count, threads)
         spectrum = leading_eigenpairs(operator, count, cache, dense, tol, max_passes, seed)
         if spectrum.residual:
@@ -171,8 +173,6 @@ class KernelPCA(FeatureMap, KernelEstimator):
         return spectrum
 
     def _fit_inverse(self, kernel: Kernel, X: Matrix, alpha: float) -> None:
-        if is_sparse(X):
-            raise NotImplementedError("Inverse transform not implemented for sparse matrices!")
         self.X_transformed_fit_ = self.eigenvectors_ * np.sqrt(self.eigenvalues_)
         self.intercept_, self.dual_coef_ = X.mean(axis=0), np.zeros_like(X)
         if len(self.eigenvalues_) == 0:

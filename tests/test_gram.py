@@ -1,5 +1,9 @@
 """gram and gram_dot against the kernels' definitions, on every instruction set."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,6 +43,19 @@ def check_all_uses(X, Y, kernel, **params):
             assert np.abs(error).max() <= 1e-12 * np.abs(want).max() * len(Y)
 
 
+@pytest.mark.parametrize("name", simd.supported())
+def test_the_environment_chooses_the_instruction_set(name, tmp_path):
+    X, path = samples(77, 5) + 1e8, tmp_path / "array.npy"
+    np.save(path, X)
+    script = (
+        "import sys, numpy, kernelcore; from kernelcore._core import simd; print(simd.selected());"
+        "numpy.save(sys.argv[1], kernelcore.gram(numpy.load(sys.argv[1])))"
+    )
+    command, environment = [sys.executable, "-P", "-c", script, path], {"KERNELCORE_SIMD": name}
+    assert subprocess.check_output(command, env=os.environ | environment).split() == [name.encode()]
+    assert_close(np.load(path), naive_gram(X, X, "rbf"))
+
+
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_ragged_sizes(every_simd, kernel):
     for n, m, d in [(1, 1, 1), (5, 3, 2), (7, 65, 9), (49, 64, 17), (211, 130, 3), (401, 9, 41)]:
@@ -59,6 +76,12 @@ def test_large_offset(every_simd, kernel, density):
     offset = 1e8 * (np.arange(12) < 12 * density)
     X, Y = (samples(n, 12, kernel, density, seed=n) + offset for n in (205, 70))
     check_all_uses(X, Y, kernel)
+
+
+@pytest.mark.parametrize("density", [1, 0.15])
+def test_few_wide_rows_far_from_the_origin(density):
+    X = samples(45, 700, density=density) + 1e8 * (np.arange(700) < 700 * density)
+    check_all_uses(X, X[::-2], "rbf")
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "chi2"])
@@ -92,6 +115,7 @@ def test_fused_cosine(every_simd, form, n):
     model = RBFSampler(n_components=131, random_state=0).fit(X)
     want = np.sqrt(2 / 131) * np.cos(X @ model.random_weights_ + model.random_offset_)
     assert_close(model.transform(form(X)), want)
+    assert np.abs(model.transform(form(X.astype(np.float32))) - want).max() < 5e-6
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -12,6 +12,9 @@ def fill(
     rows: NDArray[np.int64] | None = None,
     columns: NDArray[np.int64] | None = None,
 ) -> None: ...
+def fill_singles(
+    formula: Formula, left: Samples, right: Samples, out: NDArray[np.float32], threads: int
+) -> None: ...
 def multiply(
     formula: Formula, left: Samples, right: Samples, vectors: NDArray[np.float64], threads: int
 ) -> NDArray[np.float64]: ...

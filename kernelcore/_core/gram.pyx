@@ -94,20 +94,20 @@ cdef int fill_by_bands(Tiler tiler, const int64_t[::1] rows, double[:, ::1] out,
 
 
 cdef int fill_by_panels(Tiler tiler, const int64_t[::1] rows, const int64_t[::1] columns,
-                        double[:, ::1] out, bint symmetric) except -1:
-    cdef int64_t first = 0, count, r, width = out.shape[1]
+                        void *out, bint symmetric) except -1:
+    cdef int64_t first = 0, count, r, width = columns.shape[0]
     cdef int64_t at_once = round_up(min(tiler.rows_at_once(), 384), 3 * KC_PANEL)
     cdef Buffer pointers = Buffer()
     cdef kc_sink sink = kc_sink(<void **>pointers.reserve(8 * at_once), 0, NULL, 0, NULL)
     while first < rows.shape[0]:
         count = min(at_once, rows.shape[0] - first)
         for r in range(count):
-            sink.stores[r] = &out[first + r, 0]
+            sink.stores[r] = <char *>out + (first + r) * width * tiler.routines.real_size
         tiler.load_rows(&rows[first], count)
         if symmetric:
             sweep_in_slices(tiler, count, &columns[0], first + count, sink, first)
             with nogil:
-                tiler.mirror(&out[0, 0], width, first, first + count)
+                tiler.mirror(out, width, first, first + count)
         else:
             sweep_in_slices(tiler, count, &columns[0], width, sink)
         first += count
@@ -134,9 +134,18 @@ def fill(Formula formula, Samples left, Samples right, double[:, ::1] out, int t
     if symmetric and (formula.cost > MIRRORED_COST or formula.raw.metric == KC_CHI2):
         banded = False
     if not (banded and fill_by_bands(tiler, rows, out, symmetric)):
-        fill_by_panels(tiler, rows, columns, out, symmetric)
+        fill_by_panels(tiler, rows, columns, &out[0, 0], symmetric)
     if symmetric:
         tidy_diagonal(out, formula.raw.function == KC_EXP)
+
+
+def fill_singles(Formula formula, Samples left, Samples right, float[:, ::1] out, int threads):
+    """out = K(left, right), computed in single precision."""
+    cdef Tiler tiler = Tiler(formula, left, right, threads)
+    cdef const int64_t[::1] ids = np.arange(max(left.count, right.count), dtype=np.int64)
+    tiler.set_precision(True)
+    tiler.hold(&ids[0], right.count, HELD_BYTES)
+    fill_by_panels(tiler, ids[:left.count], ids[:right.count], &out[0, 0], False)
 
 
 def multiply(Formula formula, Samples left, Samples right, const double[:, ::1] vectors,

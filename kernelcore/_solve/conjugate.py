@@ -59,11 +59,13 @@ def conjugate_gradients(
     max_passes: int,
     norm: float = 0.0,
     definite: bool = False,
+    impatient: bool = False,
 ) -> Iterate:
     """Iterate until each true residual is under `tol` times its column of B.
 
     With `norm`, about that of A, a residual that rounding the product explains also passes.
     With `definite`, give up on finding that A + alpha I is not positive definite.
+    With `impatient`, give up after a quarter of the passes if the rest will clearly not do.
     """
     lengths = np.sqrt(_dots(B, B))
     Z, R, passes = np.zeros_like(B), B.copy(), 0
@@ -83,7 +85,10 @@ def conjugate_gradients(
                 break
             Z[:, active] += current / curvatures * directions
             residuals -= current / curvatures * images
-            going = _dots(residuals, residuals) > (tol * lengths[active]) ** 2
+            left = np.sqrt(_dots(residuals, residuals)) / lengths[active]
+            if impatient and passes == max_passes // 4 and left.max() > tol**0.15:
+                max_passes = passes
+            going = left > tol
             active, previous = active[going], current[going]
             residuals, directions = residuals[:, going], directions[:, going]
         # The updated residuals drift from the true ones, which therefore decide.

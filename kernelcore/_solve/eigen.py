@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh, qr
 
 from kernelcore._solve.arrays import Doubles
-from kernelcore._solve.matrices import require_memory, stored_if_it_pays
+from kernelcore._solve.matrices import product_cost, require_memory, stored_if_it_pays
 from kernelcore._solve.operator import KernelOperator, StoredOperator
 from kernelcore._solve.products import serial_blas
 from kernelcore._solve.resources import memory_limit
@@ -16,6 +16,8 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _SOUGHT, _ACCEPTED = 1e-8, 1e-6
 _PATIENCE, _MOST_PASSES = 40, 2000
 _WIDEST_BLOCK = 32
+# Multiplications a row, under which a product with K costs less than the rest of a step.
+_CHEAP_PRODUCT = 100_000
 
 
 class Spectrum(NamedTuple):
@@ -50,9 +52,10 @@ def leading_eigenpairs(
     rescue = max_passes is None and 8 * n * n <= cache_bytes and dense_bytes < memory_limit() / 2
     if rescue:  # once iterating has cost as much as LAPACK would
         passes = _PATIENCE + n // 64
+    block = 8 if count <= 8 and _is_cheap(operator) else _block_size(count)
     with serial_blas():
-        found = _by_lanczos(operator, count, _block_size(count), tol, passes, seed)
-        if _may_hide_copies(found.values, _block_size(count)):
+        found = _by_lanczos(operator, count, block, tol, passes, seed)
+        if _may_hide_copies(found.values, block):
             found = _by_lanczos(operator, count, count, tol, passes, seed)
     return _by_lapack(operator, count) if rescue and found.residual else found
 
@@ -60,11 +63,23 @@ def leading_eigenpairs(
 def linear_eigenpairs(X: Doubles, count: int, threads: int) -> Spectrum:
     """The same for K = X X', from the singular vectors of X less its mean."""
     mean = X.mean(axis=0)
+    centred = X - mean
     with serial_blas(threads == 1 or X.size < 2**18):
-        vectors, singular, _ = np.linalg.svd(X - mean, full_matrices=False)
-        values, means = singular**2, X @ mean
+        means = X @ mean
+        values, axes = np.linalg.eigh(centred.T @ centred)
+        values, axes = values[::-1], axes[:, ::-1]
+        # X' X is several times quicker, but loses the directions of small eigenvalues.
+        if values[count - 1] > 1e-6 * values[0]:
+            vectors = centred @ (axes[:, :count] / np.sqrt(values[:count]))
+        else:
+            vectors, singular, _ = np.linalg.svd(centred, full_matrices=False)
+            values = singular**2
     noise = (_EPSILON * max(X.shape)) ** 2 * values[0]
     return _tidy(values[:count], vectors[:, :count], means, values.sum(), noise)
+
+
+def _is_cheap(operator: KernelOperator) -> bool:
+    return product_cost(operator) * operator.shape[0] < _CHEAP_PRODUCT
 
 
 def _block_size(count: int) -> int:
@@ -142,7 +157,7 @@ def _by_lanczos(
     noise = _rounding(diagonal, means)
     # Added to each block, so that one with nothing left in it still yields new directions.
     dither = noise / n or 1e-100
-    size = coupled = passes = 0
+    size = coupled = passes = due = 0
     while True:
         passes += 1
         start, size = size, size + block
@@ -153,7 +168,7 @@ def _by_lanczos(
         projected[start:size, coupled:size] = W @ basis[coupled:size].T
         W -= projected[start:size, coupled:size] @ basis[coupled:size]
         coupled = start
-        if size >= count:
+        if size >= count and (passes >= min(due, max_passes) or size + block > capacity):
             values, mixes = np.linalg.eigh(projected[:size, :size])
             values, mixes = values[::-1], mixes[:, ::-1]
             tails = mixes[start:, :count]
@@ -163,6 +178,8 @@ def _by_lanczos(
             wanted = tol or (_SOUGHT if passes < min(_PATIENCE, max_passes) else _ACCEPTED)
             if worst <= wanted or passes >= max_passes:
                 break
+            if _is_cheap(operator):  # a step seldom gains three digits, so some tests can wait
+                due = passes + 1 + int(min(np.log10(worst) - np.log10(wanted), 9) / 3)
         W += random.uniform(-dither, dither, W.shape)
         newest = _next_block(W, basis[:size])
         images = operator.dot(newest.T)

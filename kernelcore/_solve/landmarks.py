@@ -99,7 +99,8 @@ def inverse_root(K: Doubles, threads: int) -> Doubles:
 
     Eigenvalues count by their size, and as at least 1e-12 (of the largest, if that is under 1).
     """
-    with serial_blas(threads == 1 or len(K) < 300):
+    # BLAS's threads would go on spinning, which costs the transform more than they save here.
+    with serial_blas(threads == 1 or len(K) < 800):
         values, vectors = np.linalg.eigh(K)
         sizes = np.abs(values)
         floor = 1e-12 * min(1.0, sizes.max()) or 1.0

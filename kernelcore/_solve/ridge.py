@@ -134,11 +134,14 @@ def _iterate(
     cache_bytes: int,
     tol: float,
     max_passes: int,
-    definite: bool,
+    rescue: bool,
 ) -> Iterate:
     roots = np.sqrt(weights)[:, None]
     # The factor must leave room for its own small matrices and the batch being added.
     room = int(0.8 * max(cache_bytes - operator.held_bytes, 0))
+    if rescue:  # the factor may cost a tenth of the direct solve that it could fail to avoid
+        share = np.sqrt(_CHOLESKY_COST / 6 / _FACTOR_COST / 10)
+        room = min(room, int(8 * share * len(B) ** 2))
     preconditioner = ridge_preconditioner(operator, weights, alphas.min(), room, B.shape[1])
     with serial_blas(operator.threads == 1 or product_cost(operator) != READING_COST):
         return conjugate_gradients(
@@ -149,5 +152,6 @@ def _iterate(
             tol,
             max_passes,
             preconditioner.trace,
-            definite,
+            definite=rescue,
+            impatient=rescue,
         )

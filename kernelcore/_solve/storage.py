@@ -46,7 +46,8 @@ def find_centre(X: Matrix) -> Doubles | None:
     A median is one of the values, so standardised indicator columns become mostly zero again.
     Of sparse data only columns that sit far from zero are centred, which adds few non-zeros.
     """
-    rows = sample_rows(X)
+    # Of few, wide rows, sorting most would take longer than their kernel matrix.
+    rows = sample_rows(X[:: X.shape[0] // 9] if 9 < X.shape[0] < min(X.shape[1] / 4, 500) else X)
     middle = rows.shape[0] // 2
     if not is_sparse(rows):
         return np.sort(rows, axis=0)[middle]

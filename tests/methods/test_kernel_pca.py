@@ -53,6 +53,14 @@ def test_clustered_and_repeated_eigenvalues(spread, copies):
     check_against_dense(KernelPCA(24, kernel="precomputed", cache_size=NO_CACHE), K, K)
 
 
+@pytest.mark.parametrize("smallest", [0.1, 2e-3, 1e-5])
+def test_linear_components_stay_orthonormal_as_they_shrink(smallest):
+    X = samples(300, 6) * np.geomspace(1, smallest, 6) @ np.linalg.qr(samples(6, 6))[0]
+    model = KernelPCA().fit(X)
+    assert_allclose(model.eigenvalues_, np.linalg.svd(X - X.mean(0))[1] ** 2, rtol=1e-8)
+    assert_allclose(model.eigenvectors_.T @ model.eigenvectors_, np.eye(6), atol=1e-8)
+
+
 @pytest.mark.parametrize("n", [40, 500])
 def test_indefinite_kernels_give_the_largest_positive_part(n):
     X = samples(n, 7)

@@ -111,6 +111,13 @@ def test_a_stalled_iteration_falls_back_or_warns():
         model.set_params(cache_size=5).fit(X, y)
 
 
+def test_a_hopeless_iteration_is_abandoned_early():
+    K, y = gram(samples(2000, 20)), samples(2000, 1)[:, 0]
+    model = KernelRidge(1e-4, kernel="precomputed", max_iter=60).fit(K, y)
+    assert 1 < model.n_iter_ < 20
+    assert_allclose(K @ model.dual_coef_ + 1e-4 * model.dual_coef_, y, atol=1e-9)
+
+
 @pytest.mark.parametrize("scale", [0, 1e-200, 1e200])
 def test_targets_of_any_size(scale):
     X = samples(100, 3)
