@@ -66,6 +66,15 @@ def make_kernel(kernel: Any, gamma: Any = 1.0, degree: Any = 3, coef0: Any = 0.0
 
 def resolve_gamma(kernel: Kernel, gamma: Any, X: Matrix, weights: Doubles, threads: int) -> Kernel:
     """Set an SVM's gamma: a number, "auto" (1 / features) or "scale" (that over the variance)."""
+    return choose_gamma(
+        kernel, gamma, X, lambda pivot: moments(X, weights / weights.sum(), pivot, threads)
+    )
+
+
+def choose_gamma(
+    kernel: Kernel, gamma: Any, X: Matrix, moments_about: Callable[[float], Doubles]
+) -> Kernel:
+    """`resolve_gamma` for data that is read in parts. X gives only the number of features."""
     if not isinstance(gamma, str):
         return kernel._replace(gamma=check_real("gamma", gamma, 0, ends="[)"))
     check_choice("gamma", gamma, ("scale", "auto"))
@@ -73,7 +82,7 @@ def resolve_gamma(kernel: Kernel, gamma: Any, X: Matrix, weights: Doubles, threa
         return kernel
     if gamma == "auto":
         return kernel._replace(gamma=1 / X.shape[1])
-    spread = X.shape[1] * _variance(X, weights, threads)
+    spread = X.shape[1] * _variance(moments_about)
     if spread and not 1e-300 < spread < 1e300:
         raise ValueError(
             f"X has too extreme a variance for gamma='scale' ({spread:.3g}). Scale it."
@@ -81,21 +90,27 @@ def resolve_gamma(kernel: Kernel, gamma: Any, X: Matrix, weights: Doubles, threa
     return kernel._replace(gamma=1 / spread if spread else 1.0)
 
 
-def _variance(X: Matrix, weights: Doubles, threads: int) -> float:
-    """The variance of all entries, a weight of k counting as k copies of its row."""
+def moments(X: Matrix, shares: Doubles, pivot: float, threads: int) -> Doubles:
+    """Each row's mean of (entry - pivot) and of its square, summed with these shares."""
     n, d = X.shape
-    values = stored_values(X)
     starts = X.indptr.astype(np.int64) if is_sparse(X) else np.arange(0, n * d + 1, d)
-    present = slice(None) if weights.all() else weights > 0
-    shares = weights[present] / weights.sum() / d
+    present = slice(None) if shares.all() else shares > 0
+    shares = shares[present] / d
     zeros = (d - (starts[1:] - starts[:-1]))[present].astype(np.float64)
+    sums = survey.moments(stored_values(X), starts, pivot, threads)[present]
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = (shares * (sums[:, 0] - zeros * pivot)).sum()
+        return np.array([mean, (shares * (sums[:, 1] + zeros * pivot**2)).sum()])
+
+
+def _variance(moments_about: Callable[[float], Doubles]) -> float:
+    """The variance of all entries, a weight of k counting as k copies of its row."""
     pivot = 0.0
     with np.errstate(over="ignore", invalid="ignore"):
         # A second or third pass, about the mean, is needed only where the first cancels.
         for _ in range(3):
-            sums = survey.moments(values, starts, pivot, threads)[present]
-            mean = (shares * (sums[:, 0] - zeros * pivot)).sum()
-            variance = (shares * (sums[:, 1] + zeros * pivot**2)).sum() - mean**2
+            mean, square = moments_about(pivot)
+            variance = square - mean**2
             if not variance < 1e-2 * mean**2:
                 break
             pivot += mean

@@ -1,0 +1,163 @@
+"""The landmarks, and the features that they define.
+
+With K(Z, Z) = L L' for the landmarks Z, the features of x are L^-1 K(Z, x) and then a constant.
+They are Nystroem's, rotated, so any linear model with a squared penalty has the same solution.
+A solver's weights w act through the coefficients L^-T w, so a pass needs only kernel products.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.blas import dsyrk, dtrsm
+from scipy.linalg.lapack import dpstrf
+
+from kernelcore._solve.arrays import Doubles, Indices, Matrix, as_matrix, row_count, take_rows
+from kernelcore._solve.kernel import Kernel
+from kernelcore._solve.matrices import product_operator, square_operator
+from kernelcore._solve.nystroem.rows import block_length, blocks
+from kernelcore._solve.operator import KernelOperator, StoredOperator
+from kernelcore._solve.products import combine_rows, serial_blas
+
+# In multiplications. A cheaper kernel value is computed twice sooner than stored and read twice.
+_STORED_COST = 100
+_STORED_ENTRIES, _STORED_ROWS = 2**21, 384
+_INDEFINITE = 1e-11  # of the largest value: a factor's error that rounding does not explain
+
+TOO_LARGE = "The kernel's values are too large to compute with. Scale the data."
+
+
+class Landmarks(NamedTuple):
+    kernel: Kernel
+    points: Matrix  # not read if the kernel is precomputed
+    indices: Indices  # their training rows
+
+    def read(self, X: Matrix, threads: int) -> Matrix:
+        """Some stored rows, in the form that `against` takes."""
+        if self.kernel.name == "precomputed":
+            X = X.take(self.indices, axis=1)
+        return X if self.kernel.name == "callable" else as_matrix(X, "X", threads)
+
+    def against(self, X: Matrix, threads: int) -> KernelOperator:
+        return product_operator(self.kernel, X, self.points, threads)
+
+    def scores(self, X: Matrix, coef: Doubles, threads: int) -> Doubles:
+        """K(X, landmarks) @ coef, for stored rows."""
+        out = np.empty((row_count(X), coef.shape[1]))
+        for place, block in blocks(X):
+            out[place] = self.against(self.read(block, threads), threads).dot(coef)
+        return out
+
+
+class Block(NamedTuple):
+    """The two products with K(X[place], landmarks)."""
+
+    place: slice
+    dot: Callable[[Doubles], Doubles]
+    transposed_dot: Callable[[Doubles], Doubles]
+
+
+class Basis(NamedTuple):
+    landmarks: Landmarks  # without those that the others span
+    factor: Doubles  # L, by column
+    constant: float  # the last feature
+    cost: float  # of one kernel value, in multiplications
+
+    @property
+    def width(self) -> int:
+        return len(self.factor) + 1
+
+    def coefficients(self, W: Doubles) -> Doubles:
+        """From weights of features, a column a model, to those of landmarks and an intercept."""
+        return self._solve(W, transposed=True)
+
+    def feature_sums(self, sums: Doubles) -> Doubles:
+        """From sums of kernel values and of ones, to the same sums of features."""
+        return self._solve(sums, transposed=False)
+
+    def _solve(self, B: Doubles, transposed: bool) -> Doubles:
+        with serial_blas():
+            solved = dtrsm(1.0, self.factor, B[:-1], lower=True, trans_a=transposed)
+        return np.vstack([solved, self.constant * B[-1]])
+
+    def blocks(self, X: Matrix, threads: int) -> Iterator[Block]:
+        stored = self.cost > _STORED_COST or self.landmarks.kernel.name == "precomputed"
+        length = min(block_length(X), self.batch) if stored else None
+        scratch = np.empty((min(length or 0, row_count(X)), len(self.factor)))
+        for place, rows in blocks(X, length):
+            rows = self.landmarks.read(rows, threads)
+            operator = self.landmarks.against(rows, threads)
+            if stored:
+                yield _stored_block(place, operator.block(scratch[: operator.shape[0]]), threads)
+            else:
+                yield Block(place, operator.dot, self._recomputed(rows, threads))
+
+    @property
+    def batch(self) -> int:
+        """Rows whose kernel values may be held at once."""
+        return max(_STORED_ROWS, _STORED_ENTRIES // len(self.factor))
+
+    def _recomputed(self, X: Matrix, threads: int) -> Callable[[Doubles], Doubles]:
+        kernel, points, _ = self.landmarks
+
+        def transposed_dot(R: Doubles) -> Doubles:
+            used = np.flatnonzero(R.any(axis=1))
+            if len(used) == 0:
+                return np.zeros((len(self.factor), R.shape[1]))
+            return product_operator(kernel, points, X[used], threads).dot(R[used])
+
+        return transposed_dot
+
+    def gram(self, X: Matrix, rows: Indices, weights: Doubles, threads: int) -> Doubles:
+        """The weighted sum of outer products of these rows' features, in the lower triangle."""
+        total = np.zeros((self.width, self.width))
+        length = min(block_length(X), self.batch)
+        features = np.empty((min(length, len(rows)), self.width))
+        values = np.empty((len(features), self.width - 1))
+        with serial_blas(threads == 1 or self.width < 300):
+            for start in range(0, len(rows), length):
+                part = self.landmarks.read(take_rows(X, rows[start : start + length]), threads)
+                K = self.landmarks.against(part, threads).block(values[: row_count(part)])
+                batch = features[: len(K)]
+                batch[:, :-1] = dtrsm(1.0, self.factor, K.T, lower=True, overwrite_b=True).T
+                batch[:, -1] = self.constant
+                batch *= np.sqrt(weights[start : start + length, None])
+                dsyrk(1.0, batch.T, 1.0, total.T, overwrite_c=True)
+        return total
+
+
+def _stored_block(place: slice, K: Doubles, threads: int) -> Block:
+    return Block(place, StoredOperator(K, threads).dot, lambda R: combine_rows(R.T, K, threads).T)
+
+
+def make_basis(landmarks: Landmarks, constant: float, threads: int) -> tuple[Basis, Indices]:
+    """Return the basis, and which landmarks it uses. Precomputed `points` are K among them."""
+    kernel, points, indices = landmarks
+    operator = square_operator(kernel, points, threads, 0)
+    with serial_blas(threads == 1 or len(indices) < 300):
+        K = operator.block()
+        lower, order = _pivoted_factor(K)
+        if not _explains(lower, order, K):
+            # As in Nystroem, an indefinite kernel's eigenvalues count by their size.
+            values, vectors = np.linalg.eigh(K)
+            lower, order = _pivoted_factor((vectors * np.abs(values)) @ vectors.T)
+    rank = lower.shape[1]
+    used = order[: max(rank, 1)]
+    factor = np.asfortranarray(lower[:rank]) if rank else np.ones((1, 1))
+    points = np.empty((0, 0)) if kernel.name == "precomputed" else take_rows(points, used)
+    cost = operator.formula.cost if kernel.name != "linear" else min(operator.formula.cost, 30)
+    return Basis(Landmarks(kernel, points, indices[used]), factor, constant, cost), used
+
+
+def _pivoted_factor(K: Doubles) -> tuple[Doubles, Indices]:
+    """K[order][:, order] is about lower @ lower.T, with as few columns as rounding allows."""
+    lower, order, rank, _ = dpstrf(K.T, lower=True)
+    for column in range(1, rank):
+        lower[:column, column] = 0
+    return lower[:, :rank], order.astype(np.int64) - 1
+
+
+def _explains(lower: Doubles, order: Indices, K: Doubles) -> bool:
+    rank = lower.shape[1]
+    error = K[np.ix_(order[rank:], order[rank:])] - lower[rank:] @ lower[rank:].T
+    return bool(np.abs(error).max(initial=0) <= _INDEFINITE * max(K.max(), -K.min()))
