@@ -31,7 +31,7 @@ def extract(job, model, fitted, outputs):
         outputs["decision_function"] = model.decision_function(job.X_test[:_SAMPLE])
     if "transform" in outputs:
         outputs["transform"] = outputs["transform"][:_SAMPLE]
-    if job.call in ("SVCCV", "SVRCV"):
+    if job.call in SEARCHES:
         answer["scores"] = np.sort(model.cv_results_["mean_test_score"])
     return answer | {method: dense(output) for method, output in outputs.items()}
 
@@ -50,11 +50,19 @@ def _pair_scores(job, answer, K):
     return pairs, scores + answer["intercept_"]
 
 
+def _has_no_tube(job, answer):
+    """Then dual_coef_ hides NuSVR's two groups, each within tol, and their gaps can add up."""
+    if job.call != "NuSVR":
+        return False
+    total = job.params["C"] * job.params["nu"] * len(job.y)
+    return np.abs(answer["dual_coef_"]).sum() < total * (1 - 1e-9)
+
+
 def _svm(job, answer, reference):
     dual = measure_dual(job, answer)
     K = kernel_block(job.X_test[:_SAMPLE], job.X[answer["support_"]], job.params)
     terms = (np.abs(K) @ np.abs(answer["dual_coef_"]).T).max(initial=0)
-    yield "gap", dual["gap"], 1e-3
+    yield "gap", dual["gap"], 2e-3 if _has_no_tube(job, answer) else 1e-3
     yield "infeasibility", dual["infeasibility"], 1e-9
     if job.call in CLASSIFIERS:
         pairs, scores = _pair_scores(job, answer, K)

@@ -15,6 +15,7 @@ from harness import contenders
 from harness.contenders import library_of
 from harness.timing import best_of
 from harness.workloads import SVMS
+from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
 from crossing.models import fit, methods_of
@@ -75,8 +76,6 @@ def _warm_up(contender, job, threads):
         X, y = np.random.default_rng(0).normal(size=(40, 3)), np.arange(40) % 2
         contenders.build(library_of(contender), "SVC", {}, threads).fit(X, y).predict(X)
     if contender.endswith("/n_jobs") and job.call.endswith("CV"):
-        from joblib import Parallel, delayed
-
         Parallel(threads)(delayed(methods_of)(job) for _ in range(4 * threads))
 
 
@@ -91,10 +90,9 @@ def _time_methods(send, contender, job, threads, cache_size, fit_limit, time_lim
             seconds[method] = min(seconds[method], best_of(call, repeat)[0])
         return output
 
-    with (
-        threadpool_limits(threads),
-        warnings.catch_warnings(record=True, action="always") as caught,
-    ):
+    if threads < cpu_count():
+        threadpool_limits(threads)  # Otherwise left alone: this sets OpenBLAS's threads spinning.
+    with warnings.catch_warnings(record=True, action="always") as caught:
         warnings.filterwarnings("ignore", "The best point is on the edge")
         _warm_up(contender, job, threads)
         call = partial(fit, contender, job, threads, cache_size)
