@@ -15,8 +15,10 @@ from harness.workloads import load, select
 from sklearn import svm
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_info
 
 import kernelcore
+from kernelcore._core import simd
 
 _IDLE_SECONDS = 0.15  # Long enough for the last library's idle threads to stop spinning.
 
@@ -61,6 +63,13 @@ def floor(options):
 
 def tile(options):
     """gram_dot's float64 RBF tiles, exp and packing included, against dgemm on the same rows."""
+    # OPENBLAS_CORETYPE can hold dgemm to narrower vectors than ours.
+    cores = {
+        pool.get("architecture") or "unknown"
+        for pool in threadpool_info()
+        if pool["user_api"] == "blas"
+    }
+    yield f"tiles for {simd.selected()}, BLAS for {' and '.join(sorted(cores))}"
     rng = np.random.default_rng(0)
     for features in 16, 128, 784:
         A, B = rng.normal(size=(2, options.rows, features))

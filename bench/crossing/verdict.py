@@ -87,7 +87,11 @@ def _svm(job, answer, reference):
     stretch = np.abs(reference["dual_coef_"]).max(initial=1) if job.call == "NuSVC" else 1
     if theirs["gap"] * stretch < 0.01:
         expected = reference[method][:_SAMPLE].reshape(scores.shape)
-        yield "difference", np.abs(found - expected).mean() / max(np.abs(expected).max(), 1), 0.01
+        difference = (found - expected) / max(np.abs(expected).max(), 1)
+        # Without a free vector, any intercept in an interval is optimal.
+        offset = difference.mean(axis=0)
+        yield "intercept", np.abs(offset).mean(), 0.05
+        yield "difference", np.abs(difference - offset).mean(), 0.01
     if "predict_proba" in answer:
         # Calibration folds are random, so two right answers differ, the more on fewer rows.
         difference = np.abs(answer["predict_proba"] - reference["predict_proba"]).mean()

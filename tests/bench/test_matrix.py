@@ -11,7 +11,7 @@ from crossing.inputs import load, present
 import kernelcore
 
 SAMPLE = [cells.draw(0, number) for number in range(1000)]
-CALLS = sorted({cell.call for cell in SAMPLE} - set(cells.APPROXIMATE))
+CALLS = sorted({cell.call for cell in SAMPLE})
 
 
 def test_the_default_sample_covers_every_axis():
