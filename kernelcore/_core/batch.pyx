@@ -5,7 +5,7 @@ order with one cache, so no result depends on which worker takes which chain.
 """
 cimport cython
 from cython.parallel cimport prange
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, fabs, log
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -13,7 +13,7 @@ from kernelcore._core.memory cimport Buffer
 from kernelcore._core.samples cimport Formula, Samples
 from kernelcore._core.smo cimport FINISHED, Settings, Solver, now
 from kernelcore._core.tiles cimport Tiler
-from kernelcore._core.variables cimport Problem
+from kernelcore._core.variables cimport Problem, Variables
 
 import numpy as np
 
@@ -32,9 +32,27 @@ OUTCOME = np.dtype([
     ("n_bounded", "i8"),
 ])
 
+# A problem that starts near its solution ends in a few rounds. Up to this size, shrinking then
+# saves less than it costs to reorder the cached rows.
+cdef int64_t UNSHRUNK_ROWS = 2500
+
 cdef struct Worker:
     void *solver
     int64_t chain, problem  # under way, or -1
+
+
+cdef int64_t flag_held_out(Variables v, double harmless) noexcept nogil:
+    cdef int64_t position, second = (v.layers - 1) * v.stride, n_flagged = 0
+    cdef double[2] multipliers
+    cdef double share = 0.25 if v.layers == 1 else 0
+    v.multipliers(multipliers)
+    for position in range(v.count):
+        v.flags[position] = (
+            (v.lower[position] == v.upper[position])
+            & (v.lower[second + position] == v.upper[second + position])
+            & (v.slack[position] > harmless + share * fabs(v.scores[position] - multipliers[0])))
+        n_flagged += v.flags[position]
+    return n_flagged
 
 
 @cython.final
@@ -47,7 +65,7 @@ cdef class Batch:
     cdef double[:, ::1] beta
     cdef double[::1] scores
     cdef char[::1] outcomes
-    cdef bint split
+    cdef bint split, shrinking
     cdef int n_workers
     cdef int64_t chain_length, next_chain, waiting, finished  # the last two count variables
     cdef double deadline
@@ -63,7 +81,7 @@ cdef class Batch:
         self.linear, self.lower, self.upper = problems.linear, problems.lower, problems.upper
         self.beta, self.scores, self.split = problems.beta, problems.scores, problems.split
         self.tol, self.carry, self.guess = problems.tol, problems.carry, problems.guess
-        self.narrower = problems.narrower
+        self.narrower, self.shrinking = problems.narrower, shrinking
         self.order, self.outcomes = order, outcomes.view(np.int8)
         self.magnitude, self.rounding = magnitude, rounding
         self.n_workers, self.deadline = workers, now() + seconds
@@ -102,7 +120,8 @@ cdef class Batch:
     cdef int _run(self, Worker *worker, double until) except -1 nogil:
         """Return whether the worker has more to do."""
         while True:
-            if (<Solver>worker.solver).stage != FINISHED:
+            if (<Solver>worker.solver).stage != FINISHED or (
+                    <Solver>worker.solver).update.pending():
                 (<Solver>worker.solver).advance()
             elif not self._next_problem(worker, <Solver>worker.solver):
                 return 0
@@ -112,6 +131,8 @@ cdef class Batch:
     cdef int _next_problem(self, Worker *worker, Solver solver) except -1 nogil:
         cdef int64_t place
         if worker.problem >= 0:
+            if self._refresh_held_out(solver):
+                return 1
             self._record(worker.problem, solver)
             worker.problem += 1
             while worker.problem % self.chain_length and self._copy_solution(worker.problem):
@@ -138,12 +159,27 @@ cdef class Batch:
             problem.scores = &self.scores[first]
         if same and self.carry is not None:
             problem.carry = self.carry[worker.problem]
+        solver.settings.shrinking = self.shrinking and not (
+            problem.carry and problem.count <= UNSHRUNK_ROWS)
         # Under a time limit, a problem may take twice its share of what is left.
         cdef double share = 2.0 * self.n_workers * problem.count / fetch_add(
             &self.waiting, -problem.count)
         solver.start(&problem, same, (worker.problem + 1) % self.chain_length != 0,
                      (self.deadline - now()) * min(1.0, share))
         return 1
+
+    cdef int _refresh_held_out(self, Solver solver) except -1 nogil:
+        """Queue the held-out scores that rounding may have spoilt, and return whether any are.
+
+        The solver certifies only variables that can move. The slack is a worst case, many times
+        the usual error, so a classifier's score may keep one that is a fraction of its size.
+        """
+        if solver.problem.scores == NULL:
+            return False
+        cdef int64_t n_flagged = flag_held_out(solver.variables, 10 * solver.tolerance())
+        if n_flagged:
+            solver.update.begin_afresh(n_flagged)
+        return n_flagged > 0
 
     cdef bint _copy_solution(self, int64_t index) noexcept nogil:
         """Widening bounds that a solution does not touch leaves it the solution."""

@@ -87,12 +87,19 @@ cdef class Variables:
         cdef const double *given = problem.guess if problem.guess else problem.beta
         cdef int64_t position, variable, source
         cdef double start, lower, upper, linear, widest = 0, largest = self.linear_size
+        # Where most multipliers sit on a bound, a row back from being held out starts on the
+        # bound that its gradient points to.
+        cdef bint seed = carry == 1 and self.n_support > 3 * self.n_free
+        cdef double *extremes = self.extremes[group_of(self, layer)]
+        cdef double level = (extremes[0] + extremes[1]) / 2
         for position in range(self.count):
             variable = layer * self.stride + position
             source = layer * problem.layer_stride + self.keys[position]
             start = carry * self.beta[variable] if carry else given[source]
             lower, upper = problem.lower[source], problem.upper[source]
             linear = problem.linear[source]
+            if seed and self.lower[variable] == self.upper[variable]:
+                start = upper if self.scores[position] + linear < level else lower
             if start != 0:  # the allowance keeps a scaled bound from coming free by rounding
                 if start >= upper - 1e-14 * fabs(start):
                     start = upper
@@ -109,14 +116,17 @@ cdef class Variables:
         self.linear_size = largest
 
     cdef double _best_multiple(self, double carry) noexcept nogil:
-        """When the bounds grow by `carry`, the last solution either grows too or stays as it is."""
+        """When the bounds grow by `carry`, the last solution grows too, stays, or is dropped."""
         cdef double linear = 0
         cdef int64_t variable
         if carry <= 1 or self.groups == 2:
             return carry
         for variable in range(self.layers * self.stride):
             linear += self.linear[variable] * self.beta[variable]
-        return carry if (carry + 1) * (self.objective() - linear) + linear < 0 else 1
+        if (carry + 1) * (self.objective() - linear) + linear < 0:
+            return carry
+        # Staying frees every bounded variable, and each must then be moved again.
+        return 1 if self.n_support <= 3 * self.n_free else 0
 
     cdef void _repair_sum(self, const Problem *problem, int group) noexcept nogil:
         """Move variables towards the feasible start until the group has its sum."""
