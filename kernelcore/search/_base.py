@@ -179,5 +179,8 @@ def _run_task(
     search: type[BaseSearch], study: Study, gamma: Any, folds: list[int], share: Share
 ) -> TaskResult:
     started = time.perf_counter()
-    trials = list(search._trials(study, gamma, folds, share))
+    trials = []
+    for trial in search._trials(study, gamma, folds, share):
+        share.check_wanted()  # a slow scorer must not hold up Ctrl-C
+        trials.append(trial)
     return TaskResult(gamma, trials, time.perf_counter() - started)

@@ -19,6 +19,7 @@ from kernelcore._solve.kernel import Kernel, make_kernel
 from kernelcore._solve.matrices import TooLargeError, require_memory, square_operator
 from kernelcore._solve.resources import MEGABYTE, cache_bytes
 from kernelcore._solve.ridge_path import LEAVE_ONE_OUT_MATRICES, RidgePath, leave_one_out
+from kernelcore._solve.storage import find_centre, subtract_centre
 from kernelcore.ridge import KernelRidge, check_ridge_targets, rescue_bytes
 from kernelcore.search import _grids
 from kernelcore.search._base import BaseSearch
@@ -36,9 +37,16 @@ def _known(study: Study, predictions: Doubles) -> StandIn:
     return StandIn(study.estimator, lambda method: predictions)
 
 
+def _samples(study: Study, template: KernelRidge) -> Matrix:
+    return subtract_centre(study.X, template._origin)
+
+
 def _fitted(template: KernelRidge, study: Study, coef: Doubles, intercept: Doubles) -> KernelRidge:
     estimator = copy(template)
     estimator.dual_coef_, estimator.X_fit_ = coef.reshape(study.y.shape), study.X
+    estimator._offset = intercept
+    if template._origin is not None:
+        intercept = intercept - template._origin @ (_samples(study, template).T @ coef)
     estimator.intercept_ = float(intercept[0]) if study.y.ndim == 1 else intercept
     if len(getattr(study.X, "shape", ())) == 2:
         estimator.n_features_in_ = study.X.shape[1]
@@ -49,7 +57,8 @@ def _fold_trials(
     study: Study, template: KernelRidge, folds: list[int], share: Share
 ) -> Iterator[Trial]:
     alphas, Y = np.unique(study.grid["alpha"]).astype(float), study.y.reshape(len(study.y), -1)
-    path = RidgePath(template._make_kernel(), study.X, len(folds), share.threads, share.cache_bytes)
+    kernel, X = template._make_kernel(), _samples(study, template)
+    path = RidgePath(kernel, X, len(folds), share.threads, share.cache_bytes)
     solve = partial(
         path.solve,
         fit_intercept=template.fit_intercept,
@@ -79,7 +88,7 @@ def _fold_trials(
 
 def _leave_one_out_trials(study: Study, template: KernelRidge, share: Share) -> Iterator[Trial]:
     alphas, Y = np.unique(study.grid["alpha"]).astype(float), study.y.reshape(len(study.y), -1)
-    operator = square_operator(template._make_kernel(), study.X, share.threads, 0)
+    operator = square_operator(template._make_kernel(), _samples(study, template), share.threads, 0)
     predictions = leave_one_out(operator, Y, alphas, study.weights, template.fit_intercept)
     for alpha, own in zip(alphas.tolist(), predictions, strict=True):
         started = time.perf_counter()
@@ -173,6 +182,8 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, BaseSearch, KernelEstimato
     @staticmethod
     def _trials(study: Study, gamma: Any, folds: list[int], share: Share) -> Iterator[Trial]:
         template = copy(study.estimator).set_params(gamma=gamma, n_jobs=share.threads)
+        shifts = template.fit_intercept and study.kernel.name == "linear"  # as KernelRidge does
+        template._origin = find_centre(study.X) if shifts else None
         if len(study.splits[0].train) == 0:
             return _leave_one_out_trials(study, template, share)
         return _fold_trials(study, template, folds, share)

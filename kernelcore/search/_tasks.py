@@ -15,11 +15,12 @@ Report = Callable[[float, float], None]  # takes the share done and the gap
 
 
 class Share(NamedTuple):
-    """What one task may use. `report` raises once the search has been abandoned."""
+    """What one task may use. Both functions raise once the search has been abandoned."""
 
     threads: int
     cache_bytes: int
     report: Report = lambda done, gap: None
+    check_wanted: Callable[[], None] = lambda: None
 
 
 Task = Callable[[Share], Any]
@@ -81,16 +82,19 @@ def _on_threads(
     progress = [0.0] * len(tasks)
     cancelled, drawing = threading.Event(), threading.Lock()
 
+    def check_wanted() -> None:
+        if cancelled.is_set():
+            raise _Cancelled
+
     def run(number: int) -> Any:
         def on_progress(done: float, gap: float) -> None:
-            if cancelled.is_set():
-                raise _Cancelled
+            check_wanted()
             progress[number] = done
             if report:
                 with drawing:
                     report(sum(progress) / len(tasks), gap)
 
-        return tasks[number](share._replace(report=on_progress))
+        return tasks[number](share._replace(report=on_progress, check_wanted=check_wanted))
 
     if workers == 1:
         return [run(number) for number in range(len(tasks))]
