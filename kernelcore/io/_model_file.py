@@ -157,6 +157,35 @@ class _Header:
         return None
 
 
+def _ends_like_the_rest(vectors: Rows) -> bool:
+    """Whether the last vector stops at the highest index, as most of the others do."""
+    ends = np.append(-1, vectors.indices)[vectors.starts[1:]]
+    complete = (ends == vectors.width - 1) & (np.diff(vectors.starts) > 0)
+    return bool(complete[-1] and 2 * complete[:-1].sum() > len(complete) - 1)
+
+
+def _read_vectors(text: bytes, header: _Header, base: int, n_coef: int, total: int) -> Rows:
+    def cut_off(cause: str) -> FormatError:
+        return FormatError(header.file, len(text.splitlines()), f"the model is cut off {cause}")
+
+    # A last line that was cut between two digits or two pairs would still parse.
+    last = text[max(text.rfind(b"\n"), text.rfind(b"\r"), header.size - 1) + 1 :]
+    unended = bool(last.strip()) and b"#" not in last
+    advice = "in this line; if the line is whole, end it with a line break"
+    if unended and not last[-1:].isspace():
+        raise cut_off(advice)
+    stream = io.BytesIO(text)
+    stream.seek(header.size)
+    vectors = parse_rows(stream, header.file, base, n_coef, header.line + 1, "coefficient")
+    if vectors.n_rows > total:
+        raise vectors.fault(total, f"there are more support vectors than total_sv, {total}")
+    if vectors.n_rows < total:
+        raise cut_off(f"after {vectors.n_rows} of its {total} support vectors")
+    if unended and total and not _ends_like_the_rest(vectors):
+        raise cut_off(advice)
+    return vectors
+
+
 def read_model_file(file: File, base: int = 0) -> ModelFile:
     """Read and check a model. `base` is taken off the indices of features."""
     text, name = contents(file), name_of(file)
@@ -172,20 +201,8 @@ def read_model_file(file: File, base: int = 0) -> ModelFile:
     labels, counts = header.classes(n_classes, total) if svm_type in CLASSIFIERS else (None, None)
     calibration = header.calibration(svm_type, len(rho))
 
-    # A line cut between two digits or two pairs would still parse.
-    last = text[max(text.rfind(b"\n"), text.rfind(b"\r"), header.size - 1) + 1 :]
-    if last.strip() and b"#" not in last:
-        cause = "the model is cut off in this line; if the line is whole, end it with a line break"
-        raise FormatError(name, len(text.splitlines()), cause)
-    stream = io.BytesIO(text)
-    stream.seek(header.size)
     base = 0 if kernel.name == "precomputed" else base
-    vectors = parse_rows(stream, name, base, max(1, n_classes - 1), header.line + 1, "coefficient")
-    if vectors.n_rows > total:
-        raise vectors.fault(total, f"there are more support vectors than total_sv, {total}")
-    if vectors.n_rows < total:
-        cause = f"the model is cut off after {vectors.n_rows} of its {total} support vectors"
-        raise FormatError(name, len(text.splitlines()), cause)
+    vectors = _read_vectors(text, header, base, max(1, n_classes - 1), total)
     if kernel.name == "precomputed":
         serial_numbers(vectors, LARGEST_INT)
     return ModelFile(svm_type, kernel, vectors, rho, labels, counts, calibration)
