@@ -1,7 +1,7 @@
 """Estimators read from LIBSVM's files, which keep its rules until they are fitted again."""
 
 from copy import copy
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,14 +15,6 @@ from kernelcore.svm._base import BaseSVM
 from kernelcore.svm._classifiers import BaseClassifier
 
 
-class Origin(NamedTuple):
-    """What a model file holds that the fitted attributes do not."""
-
-    any_width: bool  # a file does not say how many features there are
-    class_order: Indices | None  # the file's classes, as places in classes_
-    calibration: Doubles | None  # of a regressor or a one-class model
-
-
 def _widened(X: Matrix, width: int) -> Matrix:
     if X is None or X.shape[1] == width:
         return X
@@ -31,15 +23,19 @@ def _widened(X: Matrix, width: int) -> Matrix:
 
 
 class Adopted(BaseSVM):
-    _origin: Origin | None = None
+    """It also keeps what a model file holds and the fitted attributes do not."""
+
+    _any_width = False  # a file does not say how many features there are
+    _class_order: Indices | None = None  # the file's classes, as places in classes_
+    _calibration: Doubles | None = None  # of a regressor or a one-class model
 
     def _store_model(self, model: Model, support: ArrayLike) -> None:
         super()._store_model(model, support)
-        self._origin = None
+        self._any_width, self._class_order, self._calibration = False, None, None
 
     def _prepare(self, X: Any) -> tuple[Model, Matrix, int]:
         """Features that one side lacks are zeros there. Only a sparse X may lack any."""
-        if self._origin is None or not self._origin.any_width or np.ndim(X) != 2:
+        if not self._any_width or np.ndim(X) != 2:
             return super()._prepare(X)
         width = np.shape(X)[1]
         if width <= self.n_features_in_:
@@ -56,7 +52,7 @@ class Adopted(BaseSVM):
 class AdoptedClassifier(Adopted, BaseClassifier):
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's class. Ties go by the file's order of the classes, as in LIBSVM."""
-        order = self._origin and self._origin.class_order
+        order = self._class_order
         if order is None or self.break_ties:
             return super().predict(X)
         model, X, threads = self._prepare(X)

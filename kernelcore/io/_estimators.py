@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._solve.arrays import Indices
 from kernelcore._solve.checks import check_int
-from kernelcore.io._adopted import ADOPTED, Origin
+from kernelcore.io._adopted import ADOPTED
 from kernelcore.io._class_order import reordered_file
 from kernelcore.io._data import index_base, with_width
 from kernelcore.io._model_file import (
@@ -75,10 +75,10 @@ def read_libsvm_model(path: File, n_features: int | None = None, zero_based: boo
 
     estimator = ADOPTED[stored.svm_type](kernel=kernel.name, degree=kernel.degree)
     estimator.set_params(coef0=kernel.coef0, gamma=kernel.gamma if kernel.takes_gamma else "auto")
-    origin = Origin(n_features is None, None, stored.calibration)
+    class_order, calibration = None, stored.calibration
     if stored.labels is not None:
         order = np.argsort(stored.labels)
-        stored, origin = reordered_file(stored, order), Origin(origin[0], np.argsort(order), None)
+        stored, class_order, calibration = reordered_file(stored, order), np.argsort(order), None
         estimator.classes_, estimator.class_weight_ = stored.labels, np.ones(len(order))
         estimator.probability = stored.calibration is not None
     if kernel.name == "precomputed":
@@ -90,7 +90,9 @@ def read_libsvm_model(path: File, n_features: int | None = None, zero_based: boo
     if stored.counts is not None:
         estimator.n_support_ = stored.counts.astype(np.int32)
     # No training set has 0 rows, so a warm start never trusts these made-up row numbers.
-    estimator.shape_fit_, estimator.fit_status_, estimator._origin = (0, width), 0, origin
+    estimator.shape_fit_, estimator.fit_status_ = (0, width), 0
+    estimator._any_width = n_features is None
+    estimator._class_order, estimator._calibration = class_order, calibration
     return estimator
 
 
@@ -107,7 +109,7 @@ def _integer_labels(classes: NDArray[Any]) -> Indices:
 
 
 def _as_file(estimator: Any, svm_type: str, base: int) -> ModelFile:
-    model, origin = estimator._model(), getattr(estimator, "_origin", None)
+    model, order = estimator._model(), getattr(estimator, "_class_order", None)
     model.terms()
     if kernel_type_of(model.kernel) not in KERNEL_TYPES:
         raise _refuse(f"it has no {model.kernel.name} kernel")
@@ -119,14 +121,14 @@ def _as_file(estimator: Any, svm_type: str, base: int) -> ModelFile:
         raise _refuse(f"its feature indices end at {LARGEST_INT}")
     stored = ModelFile(svm_type, model.kernel, rows, 0.0 - model.intercept)
     if svm_type not in CLASSIFIERS:
-        return stored._replace(calibration=origin and origin.calibration)
+        return stored._replace(calibration=getattr(estimator, "_calibration", None))
     if model.class_counts is None:
         raise _refuse("it holds class pairs, not multi_class='ovr'")
     if estimator.break_ties and len(estimator.classes_) > 2:
         raise _refuse("it gives tied votes to the first class, unlike break_ties=True")
     labels = _integer_labels(estimator.classes_)
     stored = stored._replace(labels=labels, counts=model.class_counts, calibration=model.sigmoids)
-    return reordered_file(stored, origin.class_order) if origin else stored
+    return stored if order is None else reordered_file(stored, order)
 
 
 def write_libsvm_model(path: File, estimator: Any, zero_based: bool = False) -> None:
