@@ -12,6 +12,7 @@ _COMMANDS = {
     "train": "train a model, as svm-train does",
     "predict": "apply a model, as svm-predict does",
     "scale": "scale features to a range, as svm-scale does",
+    "tune": "scale, search for C and gamma, and refit, as easy.py and grid.py do",
     "demo": "train on handwritten digits, beside scikit-learn",
 }
 

@@ -71,12 +71,12 @@ class Problem:
     """A training file under svm-train's options. Each fit takes a subset of its rows."""
 
     def __init__(self, rows: Rows, options: Options) -> None:
-        self.rows, self.options, self.y, self.dual = rows, options, rows.labels, _dual(options)
+        self.rows, self.y = rows, rows.labels
+        self.codes = np.zeros(rows.n_rows, np.intp)
         if options.svm_type in CLASSIFIERS:
             check_class_labels(rows)
-        gamma = options.gamma or 1 / max(1, rows.width - 1)
-        self.kernel = kernel_named(options.kernel_type, gamma, options.degree, options.coef0)
-        if self.kernel.name == "precomputed":
+            self.labels, self.codes = ordered_classes(self.y)
+        if options.kernel_type == "precomputed":
             self.serials = serial_numbers(rows, rows.width - 1)
             self.X = kernel_values(rows, self.serials)
         else:
@@ -87,11 +87,19 @@ class Problem:
                 warn(f"class label {label} specified in weight is not found")
             elif options.svm_type == "c_svc":
                 self.weights[self.y == label] *= weight
-        self.bounds = self.weights * (1 if options.svm in (1, 2) else options.C)
         self.limits = Limits(
             options.tol, cache_bytes(options.cache), thread_count(None), bool(options.shrinking)
         )
         self._fits_done, self._warnings = 0, set[str]()
+        self.shows_progress = sys.stderr.isatty() and not options.quiet
+        self.use(options)
+
+    def use(self, options: Options) -> None:
+        """Take options that differ from the first only in C, gamma, epsilon or probability."""
+        self.options, self.dual = options, _dual(options)
+        gamma = options.gamma or 1 / max(1, self.rows.width - 1)
+        self.kernel = kernel_named(options.kernel_type, gamma, options.degree, options.coef0)
+        self.bounds = self.weights * (1 if options.svm in (1, 2) else options.C)
 
     @contextmanager
     def showing_progress(self, n_fits: int) -> Iterator[None]:
@@ -105,7 +113,8 @@ class Problem:
                 if bars and bars[0]:
                     bars[0]((self._fits_done + share) / n_fits, gap)
 
-            if sys.stderr.isatty() and not self.options.quiet:
+            self._fits_done, self._warnings = 0, set()
+            if self.shows_progress:
                 self.limits = self.limits._replace(report=report)
             yield
         for message in sorted(self._warnings)[:1]:
@@ -117,7 +126,8 @@ class Problem:
         used = np.ones(len(self.y), dtype=bool) if used is None else used
         codes = used.astype(np.intp) - 1
         if options.svm_type in CLASSIFIERS:
-            labels, codes[used] = ordered_classes(self.y[used])
+            present, codes[used] = np.unique(self.codes[used], return_inverse=True)
+            labels = self.labels[present]
             if len(labels) == 1:
                 empty = Model(self.kernel, self.X[:0], np.empty((0, 0)), np.empty(0))
                 sigmoids = np.empty((2, 0)) if options.probability else None
@@ -132,11 +142,20 @@ class Problem:
         predictor = Predictor(options.svm_type, fit.model, labels, fit.model.sigmoids)
         return Trained(predictor, fit, codes)
 
+    def fold_count(self, wanted: int) -> int:
+        n_rows = len(self.y)
+        if n_rows < 2:
+            raise ValueError("cross-validation needs at least two rows")
+        if wanted > n_rows:
+            warn(f"# folds ({wanted}) > # data ({n_rows}), so each row is left out in turn")
+        return min(wanted, n_rows)
+
+    def folds(self, n_folds: int) -> Indices:
+        return stratified_folds(self.codes, n_folds, SEED)
+
     def cross_validate(self, n_folds: int) -> Doubles:
         """Each row's prediction by a model that has not seen it."""
-        is_classifier = self.options.svm_type in CLASSIFIERS
-        strata = ordered_classes(self.y)[1] if is_classifier else np.zeros(len(self.y), np.intp)
-        folds, predicted = stratified_folds(strata, n_folds, SEED), np.empty(len(self.y))
+        folds, predicted = self.folds(n_folds), np.empty(len(self.y))
         for fold in range(min(n_folds, len(self.y))):
             predictor, X = self.train(folds != fold).predictor, self.X[folds == fold]
             by_votes = predictor.calibration is None

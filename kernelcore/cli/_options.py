@@ -1,7 +1,7 @@
 """svm-train's options."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernelcore.cli._console import CommandError, Flag
 from kernelcore.io._model_file import KERNEL_TYPES, SVM_TYPES
@@ -21,7 +21,7 @@ class Options(NamedTuple):
     C: float = 1.0
     nu: float = 0.5
     epsilon: float = 0.1
-    cache: float = 100.0
+    cache: float | str = 100.0
     tol: float = 1e-3
     shrinking: int = 1
     probability: int = 0
@@ -48,9 +48,9 @@ def _weight(flag: Flag) -> tuple[int, float]:
     return label, flag.real()
 
 
-def read_options(flags: Iterable[Flag]) -> Options:
+def read_options(flags: Iterable[Flag], **defaults: Any) -> Options:
     """The messages are LIBSVM's, since scripts match them."""
-    options = Options()
+    options = Options(**defaults)
     for flag in flags:
         change: dict
         if flag.key in _INTEGERS:
@@ -69,7 +69,7 @@ def read_options(flags: Iterable[Flag]) -> Options:
         "unknown kernel type": not 0 <= options.kernel < len(KERNEL_TYPES),
         "gamma < 0": options.kernel in (1, 2, 3) and options.gamma < 0,
         "degree of polynomial kernel < 0": options.kernel == 1 and options.degree < 0,
-        "cache_size <= 0": options.cache <= 0,
+        "cache_size <= 0": not isinstance(options.cache, str) and options.cache <= 0,
         "eps <= 0": options.tol <= 0,
         "C <= 0": options.svm in (0, 3, 4) and options.C <= 0,
         "nu <= 0 or nu > 1": options.svm in (1, 2, 4) and not 0 < options.nu <= 1,

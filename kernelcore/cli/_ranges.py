@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelcore._solve.arrays import Doubles, Indices, offsets
+from kernelcore._solve.matrices import require_memory
 from kernelcore.io._rows import Rows, renumbered
 from kernelcore.io._streams import File, FormatError, Write, contents, name_of, quoted
 from kernelcore.io._text import NUMBER, foreign_cause, number_cause
 
 _SCALED_AT_ONCE = 2**17
+_BYTES_TO_TRAIN = 48  # on one entry, over the copies that are made of it
 
 
 class Span(NamedTuple):
@@ -63,6 +65,18 @@ class Ranges(NamedTuple):
             starts = offsets(np.bincount(owners, minlength=block.n_rows))
             targets = self.target.apply(block.targets, 0) if self.target else block.targets
             yield Rows(targets, values[order], self.indices[columns], starts, rows.width)
+
+    def all_scaled(self, rows: Rows) -> Rows:
+        """The blocks of `scaled` joined, if they can fit in memory."""
+        zeros = self.features.apply(np.zeros(len(self.indices)), np.arange(len(self.indices)))
+        size = _BYTES_TO_TRAIN * rows.n_rows * int(np.count_nonzero(zeros))
+        cure = "-l 0 keeps non-negative data sparse, and -noscale leaves it as it is."
+        require_memory(size, f"Scaling the zeros of {rows.file}", cure)
+        blocks = list(self.scaled(rows))
+        values = np.concatenate([block.values for block in blocks])
+        indices = np.concatenate([block.indices for block in blocks])
+        starts = offsets(np.concatenate([np.diff(block.starts) for block in blocks]))
+        return rows._replace(values=values, indices=indices, starts=starts)
 
 
 def target_span(rows: Rows, lower: float, upper: float) -> Span:

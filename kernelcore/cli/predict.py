@@ -39,6 +39,7 @@ def _read_model(path: str) -> ModelFile:
 
 def _aligned(stored: ModelFile, rows: Rows) -> tuple[Predictor, Matrix]:
     """The model and the data over the same columns: all those that either uses."""
+    vectors: Matrix
     if stored.kernel.name == "precomputed":
         X, vectors = kernel_values(rows, stored.serials()), np.arange(stored.vectors.n_rows)
     else:

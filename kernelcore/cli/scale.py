@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernelcore.cli import _console
-from kernelcore.cli._console import CommandError, warn
+from kernelcore.cli._console import CommandError, Flag, warn
 from kernelcore.cli._ranges import Ranges, find_ranges, read_ranges, target_span, write_ranges
 from kernelcore.io._rows import Rows
 from kernelcore.io._streams import name_of
@@ -29,27 +29,39 @@ Example: kernelcore scale -s ranges train.txt > train.scaled
 OPENING = "can't open file"
 _ARITY = {"l": 1, "u": 1, "y": 2, "s": 1, "r": 1}
 _NAMED_AT_MOST = 10
+_BACKWARDS = "inconsistent lower/upper specification"
+
+
+def feature_limits(given: dict[str, Flag]) -> tuple[float, float]:
+    lower = given["l"].real() if "l" in given else -1.0
+    upper = given["u"].real() if "u" in given else 1.0
+    if lower >= upper:
+        raise CommandError(_BACKWARDS)
+    return lower, upper
+
+
+def warn_of_unseen(own: Ranges, saved: Ranges, data_name: str, saved_name: str) -> None:
+    unseen = np.setdiff1d(own.indices, saved.indices, assume_unique=True)
+    for index in unseen[:_NAMED_AT_MOST]:
+        warn(f"feature index {index} of {data_name} is not in {saved_name}, and is scaled to 0")
+    if len(unseen) > _NAMED_AT_MOST:
+        warn(f"so are {len(unseen) - _NAMED_AT_MOST} more features")
 
 
 def _restored(path: str, own: Ranges, rows: Rows) -> Ranges:
     with _console.blaming(OPENING, path):
         saved = read_ranges(_console.source(path))
-    unseen = np.setdiff1d(own.indices, saved.indices, assume_unique=True)
-    for index in unseen[:_NAMED_AT_MOST]:
-        warn(f"feature index {index} of {rows.file} is not in {name_of(path)}, and is scaled to 0")
-    if len(unseen) > _NAMED_AT_MOST:
-        warn(f"so are {len(unseen) - _NAMED_AT_MOST} more features")
+    warn_of_unseen(own, saved, rows.file, name_of(path))
     return saved._replace(target=saved.target or own.target)
 
 
 def main(arguments: Sequence[str]) -> int:
     flags, (path,) = _console.split_arguments(arguments, _ARITY, range(1, 2), USAGE)
     given = {flag.key: flag for flag in flags}
-    lower = given["l"].real() if "l" in given else -1.0
-    upper = given["u"].real() if "u" in given else 1.0
+    lower, upper = feature_limits(given)
     limits = (given["y"].real(0), given["y"].real(1)) if "y" in given else None
-    if lower >= upper or (limits and limits[0] >= limits[1]):
-        raise CommandError("inconsistent lower/upper specification")
+    if limits and limits[0] >= limits[1]:
+        raise CommandError(_BACKWARDS)
     if "r" in given and "s" in given:
         raise CommandError("cannot use -r and -s simultaneously")
     if "s" in given:

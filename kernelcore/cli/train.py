@@ -57,7 +57,8 @@ def _summaries(problem: Problem, trained: Trained) -> Iterator[str]:
     prices = np.bincount(trained.codes, problem.bounds) / sizes
     pairs = np.zeros((1, 1), np.intp) if labels is None else pair_classes(len(labels))
     bounds = problem.bounds[fit.support[vectors]] * scales.repeat(np.diff(starts))
-    n_bounded = np.diff(offsets(np.abs(coef) >= bounds * (1 - 1e-12))[starts])
+    at_bound = np.abs(coef) >= bounds * (1 - 1e-12)
+    n_bounded = np.diff(offsets(at_bound.astype(np.int64))[starts])
     n_vectors = np.diff(offsets(coef != 0)[starts])
     for k, (outcome, classes) in enumerate(zip(outcomes, pairs, strict=True)):
         yield f"*\noptimization finished, #iter = {outcome['steps']}"
@@ -86,12 +87,8 @@ def _report(problem: Problem, trained: Trained, model: ModelFile) -> Iterator[st
 
 
 def _cross_validate(problem: Problem, n_folds: int) -> None:
-    y = problem.y
-    if len(y) < 2:
-        raise ValueError("cross-validation needs at least two rows")
-    if n_folds > len(y):
-        _console.warn(f"# folds ({n_folds}) > # data ({len(y)}), so each row is left out in turn")
-    with problem.showing_progress(min(n_folds, len(y))):
+    y, n_folds = problem.y, problem.fold_count(n_folds)
+    with problem.showing_progress(n_folds):
         predicted = problem.cross_validate(n_folds)
     if problem.options.svm_type in REGRESSORS:
         error, correlation = regression_scores(predicted, y)
