@@ -115,7 +115,8 @@ class TiledOperator(KernelOperator):
         if sparse and kernel.name == "additive_chi2" and min(self.shape):
             # This kernel has no width to judge a norm by, so a few exact values stand in.
             gram.take_differences_beyond(self.formula, 0)
-            some = self.part(*(np.arange(16) * count // 16 for count in self.shape))
+            rows, columns = (np.arange(16, dtype=np.int64) * count // 16 for count in self.shape)
+            some = self.part(rows, columns)
             gram.take_differences_beyond(self.formula, _EXACT_REACH * np.abs(some).max())
 
     @cached_property
@@ -200,7 +201,7 @@ class StoredOperator(KernelOperator):
         return self.K.diagonal().copy()
 
     def dot(self, V: Doubles) -> Doubles:
-        if V.shape[1] < 8 or self.shape[0] < 1000 or V.size > 2**20:
+        if self.shape[0] < 1000 or V.size > 2**20:
             return self.K @ V
         out = np.empty((self.shape[0], V.shape[1]))
         products.row_products(self.K, np.require(V.T, np.float64, ["C", "A"]), out, self.threads)

@@ -62,8 +62,6 @@ def solve_ridge(
     passes, residual, singular = 0, 0.0, False
     if solver != "cholesky":
         operator = stored_if_it_pays(operator, _USUAL_PASSES, cache_bytes)
-        if max_passes is None:
-            max_passes = _passes_per_solve(operator, alphas) + 20 if rescue else _MOST_PASSES
         Z, passes, residual = _iterate(
             operator, B, alphas, weights, cache_bytes, tol, max_passes, rescue
         )
@@ -133,7 +131,7 @@ def _iterate(
     weights: Doubles,
     cache_bytes: int,
     tol: float,
-    max_passes: int,
+    max_passes: int | None,
     rescue: bool,
 ) -> Iterate:
     roots = np.sqrt(weights)[:, None]
@@ -143,15 +141,18 @@ def _iterate(
         share = np.sqrt(_CHOLESKY_COST / 6 / _FACTOR_COST / 10)
         room = min(room, int(8 * share * len(B) ** 2))
     preconditioner = ridge_preconditioner(operator, weights, alphas.min(), room, B.shape[1])
-    with serial_blas(operator.threads == 1 or product_cost(operator) != READING_COST):
+    usual = _passes_per_solve(operator, alphas) + 20 if rescue else _MOST_PASSES
+    # A stored matrix times many columns is the one product that is left to BLAS.
+    by_blas = product_cost(operator) == READING_COST and B.size > 2**20
+    with serial_blas(operator.threads == 1 or not by_blas):
         return conjugate_gradients(
             lambda V: roots * operator.dot(roots * V),
             B,
             alphas,
             preconditioner,
             tol,
-            max_passes,
+            max_passes or usual,
             preconditioner.trace,
             definite=rescue,
-            impatient=rescue,
+            impatient=rescue or max_passes is None,
         )

@@ -118,6 +118,13 @@ def test_a_hopeless_iteration_is_abandoned_early():
     assert_allclose(K @ model.dual_coef_ + 1e-4 * model.dual_coef_, y, atol=1e-9)
 
 
+def test_a_hopeless_iteration_warns_early_if_the_matrix_cannot_be_stored():
+    X, model = samples(500, 6), KernelRidge(1e-6, kernel="sigmoid", cache_size=0.1)
+    with pytest.warns(ConvergenceWarning, match="residual"):
+        model.fit(X, targets(X))
+    assert model.n_iter_ < 600
+
+
 @pytest.mark.parametrize("scale", [0, 1e-200, 1e200])
 def test_targets_of_any_size(scale):
     X = samples(100, 3)
