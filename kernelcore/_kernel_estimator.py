@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 
 from kernelcore._solve.arrays import Doubles, Matrix, is_sparse
-from kernelcore._solve.checks import ParameterError, check_real
+from kernelcore._solve.checks import ParameterError
 from kernelcore._solve.kernel import Kernel, make_kernel
-from kernelcore._solve.operator import kernel_operator
+from kernelcore._solve.matrices import with_degree
 from kernelcore._solve.resources import thread_count
 from kernelcore._validation import check_samples
 
@@ -38,13 +38,6 @@ def _call_on_pairs(function: Callable[..., Any], A: Matrix, B: Matrix) -> Double
         if A is B:
             values[start:, row] = values[row, start:]
     return values
-
-
-def _fractional_power(base: Kernel, degree: float, A: Matrix, B: Matrix) -> Doubles:
-    values = kernel_operator(base, A, B).block()
-    if values.min() < 0:
-        raise ValueError(f"degree={degree} needs gamma * <x, y> + coef0 to be non-negative.")
-    return np.power(values, degree, out=values)
 
 
 def output_type(X: Any) -> type[np.floating]:
@@ -93,15 +86,11 @@ class KernelEstimator(BaseEstimator):
     def _make_kernel(self) -> Kernel:
         """The kernel, once the number of features is known."""
         settings = self._kernel_settings()
-        gamma, degree = settings["gamma"], check_real("degree", settings["degree"], 0, ends="[)")
+        gamma = settings["gamma"]
         if gamma is None:
             gamma = 1.0 if self.kernel == "chi2" else 1 / getattr(self, "n_features_in_", 1)
         chosen = self._block_function() if callable(self.kernel) else self.kernel
-        kernel = make_kernel(chosen, gamma, int(degree), settings["coef0"])
-        if kernel.name == "poly" and kernel.degree != degree:
-            function = partial(_fractional_power, kernel._replace(degree=1), degree)
-            return kernel._replace(name="callable", function=function)
-        return kernel
+        return with_degree(make_kernel(chosen, gamma, coef0=settings["coef0"]), settings["degree"])
 
     def _check_samples(self, X: Any, reset: bool) -> Matrix:
         """Finite doubles or CSR. A callable kernel also takes a list of any other objects."""

@@ -9,16 +9,22 @@ from numpy.typing import ArrayLike, NDArray
 from kernelcore._solve.arrays import as_matrix, is_sparse
 from kernelcore._solve.checks import ParameterError
 from kernelcore._solve.kernel import make_kernel
-from kernelcore._solve.matrices import fill_matrix, kernel_matrix
+from kernelcore._solve.matrices import fill_matrix, kernel_matrix, with_degree
 from kernelcore._solve.operator import KernelOperator, kernel_operator
 from kernelcore._solve.resources import thread_count
 
 
 def _operator(
-    X: Any, Y: Any, kernel: Any, gamma: float | None, degree: int, coef0: float, n_jobs: int | None
+    X: Any,
+    Y: Any,
+    kernel: Any,
+    gamma: float | None,
+    degree: float,
+    coef0: float,
+    n_jobs: int | None,
 ) -> KernelOperator:
     threads = thread_count(n_jobs)
-    checked = make_kernel(kernel, 1.0 if gamma is None else gamma, degree, coef0)
+    checked = make_kernel(kernel, 1.0 if gamma is None else gamma, coef0=coef0)
     if checked.name != "callable":
         same = Y is None or Y is X
         X = as_matrix(X, "X", threads)
@@ -27,7 +33,7 @@ def _operator(
             raise ValueError(f"X has {X.shape[1]} features, but Y has {Y.shape[1]}.")
         if gamma is None and checked.name != "chi2":
             checked = checked._replace(gamma=1 / X.shape[1])
-    return kernel_operator(checked, X, Y, threads)
+    return kernel_operator(with_degree(checked, degree), X, Y, threads)
 
 
 def _check_out(out: Any, shape: tuple[int, int], *inputs: Any) -> None:
@@ -49,7 +55,7 @@ def gram(
     kernel: str | Callable[[Any, Any], Any] = "rbf",
     *,
     gamma: float | None = None,
-    degree: int = 3,
+    degree: float = 3,
     coef0: float = 1.0,
     n_jobs: int | None = None,
     out: NDArray[np.floating] | None = None,
@@ -89,7 +95,7 @@ def gram_dot(
     kernel: str | Callable[[Any, Any], Any] = "rbf",
     *,
     gamma: float | None = None,
-    degree: int = 3,
+    degree: float = 3,
     coef0: float = 1.0,
     n_jobs: int | None = None,
 ) -> NDArray[np.float64]:

@@ -103,6 +103,12 @@ def test_polynomial_degrees(every_simd, degree):
     check_all_uses(samples(20, 4), samples(9, 4, seed=1), "poly", degree=degree, coef0=-0.5)
 
 
+@pytest.mark.parametrize("degree", [2.0, 1.5])
+def test_degrees_need_not_be_integers(degree):
+    X = np.abs(samples(20, 4))
+    assert_close(gram(X, kernel="poly", degree=degree), naive_gram(X, X, "poly", degree=degree))
+
+
 def test_tanimoto_is_jaccard_on_sets():
     X = [[1, 1, 0, 0], [0, 1, 1, 0], [0, 0, 0, 0]]
     assert_close(gram(X, kernel="tanimoto"), np.array([[1, 1 / 3, 0], [1 / 3, 1, 0], [0, 0, 1]]))
@@ -174,7 +180,9 @@ SQUARE = np.ones((3, 3))
         ({"kernel": lambda A, B: 1.0}, "shape"),
         ({"X": -SQUARE, "kernel": "chi2"}, "Negative"),
         ({"gamma": -1}, "gamma"),
-        ({"degree": 1.5}, "degree"),
+        ({"degree": -1}, "degree"),
+        ({"X": 1e200 * SQUARE, "Y": SQUARE, "kernel": "cosine"}, "too large"),
+        ({"Y": sp.csr_array(1e-200 * np.eye(3)), "kernel": "tanimoto"}, "too small"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"out": np.empty((3, 2))}, "shape"),
         ({"out": np.empty((3, 3), int)}, "float64"),

@@ -7,6 +7,7 @@ from scipy.linalg import eigh, solve_triangular
 from scipy.linalg.lapack import dlange, dpotrf, dpotrs, dsycon, dsysv, dsysv_lwork
 
 from kernelcore._solve.arrays import Doubles
+from kernelcore._solve.products import serial_blas
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _WHOLE_ROWS, _BLOCK_ROWS = 4096, 512
@@ -29,9 +30,9 @@ def factorise(A: Doubles) -> bool:
             corner = strip[: stop - start] = np.linalg.cholesky(strip[: stop - start])
         except np.linalg.LinAlgError:
             return False
-        strip[stop - start :] = solve_triangular(
-            corner, strip[stop - start :].T, lower=True, check_finite=False
-        ).T
+        below = strip[stop - start :]
+        with serial_blas():  # SciPy's BLAS has its own threads, which would stall NumPy's
+            below[...] = solve_triangular(corner, below.T, lower=True, check_finite=False).T
     return True
 
 

@@ -59,18 +59,19 @@ def conjugate_gradients(
     max_passes: int,
     norm: float = 0.0,
     definite: bool = False,
-    impatient: bool = False,
+    pace: float = 0.0,
 ) -> Iterate:
     """Iterate until each true residual is under `tol` times its column of B.
 
     With `norm`, about that of A, a residual that rounding the product explains also passes.
     With `definite`, give up on finding that A + alpha I is not positive definite.
-    With `impatient`, give up after a quarter of the passes if the rest will clearly not do.
+    With `pace`, give up on falling behind that share of the rate that would just reach `tol`,
+    once a quarter of the passes are used.
     """
     lengths = np.sqrt(_dots(B, B))
     Z, R, passes = np.zeros_like(B), B.copy(), 0
     best, least = Z.copy(), lengths.copy()
-    unfinished = np.flatnonzero(lengths)
+    unfinished, closest = np.flatnonzero(lengths), np.inf
     while len(unfinished) and passes < max_passes:
         active, residuals = unfinished, R[:, unfinished]
         directions, previous = np.zeros_like(residuals), np.ones(len(active))
@@ -86,7 +87,8 @@ def conjugate_gradients(
             Z[:, active] += current / curvatures * directions
             residuals -= current / curvatures * images
             left = np.sqrt(_dots(residuals, residuals)) / lengths[active]
-            if impatient and passes == max_passes // 4 and left.max() > tol**0.15:
+            closest = min(closest, left.max())
+            if pace and 4 * passes >= max_passes and closest > tol ** (pace * passes / max_passes):
                 max_passes = passes
             going = left > tol
             active, previous = active[going], current[going]

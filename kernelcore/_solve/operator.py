@@ -98,6 +98,18 @@ class TiledOperator(KernelOperator):
                 self.centre = np.where(wide, 0.0, self.centre)
                 del self.norms
                 self._lay_out(X, Y)
+        if self.recipe.function in ("cosine", "tanimoto"):
+            self._check_lengths(Y, self.norms)
+            if X is not Y:
+                self._check_lengths(X, gram.norms(self.formula, self.left, threads))
+
+    def _check_lengths(self, M: Matrix, norms: Doubles) -> None:
+        """These kernels divide by squared lengths, which must neither overflow nor vanish."""
+        vanished = np.flatnonzero(norms < 1e-290)
+        if not (norms < 1e300).all() or (len(vanished) and stored_values(M[vanished]).any()):
+            raise ValueError(
+                f"A row is too large or too small for the {self.kernel.name} kernel. Scale it."
+            )
 
     def _lay_out(self, X: Matrix, Y: Matrix) -> None:
         kernel, recipe = self.kernel, self.recipe

@@ -13,7 +13,7 @@ from kernelcore._solve.cholesky import solve_shifted
 from kernelcore._solve.conjugate import Iterate, Preconditioner, conjugate_gradients
 from kernelcore._solve.landmarks import pivoted_cholesky
 from kernelcore._solve.matrices import READING_COST, product_cost, stored_if_it_pays
-from kernelcore._solve.operator import KernelOperator, TiledOperator
+from kernelcore._solve.operator import KernelOperator, StoredOperator, TiledOperator
 from kernelcore._solve.products import serial_blas
 
 # Costs are in the tiles' multiplications. LAPACK's and the factor's are slower by these ratios.
@@ -88,7 +88,8 @@ def _weighted_matrix(operator: KernelOperator, roots: Doubles) -> Doubles:
 
 
 def _pass_cost(operator: KernelOperator, n_columns: int) -> float:
-    return product_cost(operator) + n_columns
+    # With few columns, a stored matrix comes from memory more slowly than it is used.
+    return product_cost(operator) * (1 + isinstance(operator, StoredOperator)) + n_columns
 
 
 def _passes_per_solve(operator: KernelOperator, alphas: Doubles) -> int:
@@ -102,7 +103,7 @@ def _is_direct_quicker(operator: KernelOperator, alphas: Doubles) -> bool:
     indefinite = isinstance(operator, TiledOperator) and (
         operator.kernel.name in ("sigmoid", "additive_chi2")
     )
-    each = min(product_cost(operator), 2 * READING_COST) + len(alphas)
+    each = min(_pass_cost(operator, 0), 2 * READING_COST) + len(alphas)
     return n <= _ALWAYS_DIRECT or indefinite or _CHOLESKY_COST * n / 6 < 2 * _USUAL_PASSES * each
 
 
@@ -141,9 +142,9 @@ def _iterate(
         share = np.sqrt(_CHOLESKY_COST / 6 / _FACTOR_COST / 10)
         room = min(room, int(8 * share * len(B) ** 2))
     preconditioner = ridge_preconditioner(operator, weights, alphas.min(), room, B.shape[1])
-    usual = _passes_per_solve(operator, alphas) + 20 if rescue else _MOST_PASSES
+    usual = _passes_per_solve(operator, alphas) + 10 if rescue else _MOST_PASSES
     # A stored matrix times many columns is the one product that is left to BLAS.
-    by_blas = product_cost(operator) == READING_COST and B.size > 2**20
+    by_blas = isinstance(operator, StoredOperator) and B.size > 2**20
     with serial_blas(operator.threads == 1 or not by_blas):
         return conjugate_gradients(
             lambda V: roots * operator.dot(roots * V),
@@ -154,5 +155,5 @@ def _iterate(
             max_passes or usual,
             preconditioner.trace,
             definite=rescue,
-            impatient=rescue or max_passes is None,
+            pace=0.9 if rescue else 0.0 if max_passes else 0.3,
         )

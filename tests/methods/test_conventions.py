@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from naive_kernels import samples
+from naive_kernels import KERNELS, naive_gram, samples
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.utils import estimator_checks
@@ -114,3 +114,14 @@ def test_errors_name_their_cause(estimator, name):
 def test_what_cannot_fit_is_refused_with_its_size(estimator, shape):
     with pytest.raises(MemoryError, match=r"would need [\d,.e+]+ GB"):
         getattr(estimator, "fit_transform", estimator.fit)(np.ones(shape), np.ones(shape[0]))
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_every_kernel_works_in_the_other_estimators(kernel, form):
+    X = samples(40, 12, kernel, 0.3)
+    K, y = naive_gram(X, X, kernel, 0.1, coef0=0), np.arange(40) % 2
+    for model in (kc.SVC(tol=1e-9), kc.SVR(tol=1e-9), kc.KernelPerceptron(random_state=0)):
+        want = model.set_params(kernel="precomputed").fit(K, y).predict(K)
+        model.set_params(kernel=kernel, gamma=0.1, coef0=0).fit(form(X), y)
+        assert_allclose(model.predict(form(X)), want, atol=1e-6)

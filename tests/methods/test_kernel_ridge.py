@@ -112,10 +112,10 @@ def test_a_stalled_iteration_falls_back_or_warns():
 
 
 def test_a_hopeless_iteration_is_abandoned_early():
-    K, y = gram(samples(2000, 20)), samples(2000, 1)[:, 0]
-    model = KernelRidge(1e-4, kernel="precomputed", max_iter=60).fit(K, y)
+    X, y = samples(2200, 6), samples(2200, 1)[:, 0]
+    model = KernelRidge(1e-4, kernel="rbf", gamma=0.5, max_iter=60).fit(X, y)
     assert 1 < model.n_iter_ < 20
-    assert_allclose(K @ model.dual_coef_ + 1e-4 * model.dual_coef_, y, atol=1e-9)
+    assert_allclose(model.predict(X) + 1e-4 * model.dual_coef_, y, atol=1e-8)
 
 
 def test_a_hopeless_iteration_warns_early_if_the_matrix_cannot_be_stored():
