@@ -11,6 +11,7 @@ from time import perf_counter, sleep
 import numpy as np
 from harness.arguments import positive, run
 from harness.reference import kernel_dot, svm_settings
+from harness.timing import IDLE_SECONDS
 from harness.workloads import load, select
 from sklearn import svm
 from sklearn.datasets import load_iris
@@ -20,15 +21,13 @@ from threadpoolctl import threadpool_info
 import kernelcore
 from kernelcore._core import simd
 
-_IDLE_SECONDS = 0.15  # Long enough for the last library's idle threads to stop spinning.
-
 
 def best_times(calls, seconds, rounds=2):
     """Each call's least time and last result. They take turns, so that noise falls on all."""
     times, results = [np.inf] * len(calls), [None] * len(calls)
     for _ in range(rounds):
         for place, call in enumerate(calls):
-            sleep(min(_IDLE_SECONDS, seconds))
+            sleep(min(IDLE_SECONDS, seconds))
             until, end = perf_counter() + seconds / rounds, 0
             while end < until:
                 start = perf_counter()

@@ -92,10 +92,9 @@ def ratios(record):
         stopped = [each.get("stopped") == method for each in (ours, record["peers"][name])]
         if not all(stopped):
             ratio, bound = times[name] / seconds, "under " * stopped[0] + "over " * stopped[1]
-            yield (
-                ratio,
-                f"{method} {bound}{ratio:.2f}x ({seconds:.3g} s, {name} {times[name]:.3g} s)",
-            )
+            short = "ConvergenceWarning" in str(record["peers"][name].get("warnings"))
+            theirs = f"{name} {times[name]:.3g} s" + ", not converged" * (short and method == "fit")
+            yield ratio, f"{method} {bound}{ratio:.2f}x ({seconds:.3g} s, {theirs})"
 
 
 def remarks(record):

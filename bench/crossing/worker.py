@@ -8,12 +8,13 @@ import warnings
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from time import sleep
 from unittest.mock import patch
 
 import numpy as np
 from harness import contenders
 from harness.contenders import library_of
-from harness.timing import best_of
+from harness.timing import IDLE_SECONDS, best_of
 from harness.workloads import SVMS
 from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
@@ -97,6 +98,8 @@ def _time_methods(send, contender, job, threads, cache_size, fit_limit, time_lim
         _warm_up(contender, job, threads)
         call = partial(fit, contender, job, threads, cache_size)
         model, fitted = timed("fit", call, fit_limit, repeat)
+        if threads > 1:
+            sleep(IDLE_SECONDS)
         outputs = {
             method: timed(
                 method, partial(getattr(model, method), job.X_test), time_limit, repeat / 4

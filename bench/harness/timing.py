@@ -19,6 +19,7 @@ from harness.workloads import TRANSFORMERS
 
 MAX_RUNS = 7
 FIT_SECONDS, PREDICT_SECONDS = 2.0, 0.5  # A call is repeated until it has used this much time.
+IDLE_SECONDS = 0.15  # Long enough for the last call's idle threads to stop spinning.
 _WARM_UP_ROWS = 200
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
