@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from kernelcore._solve.arrays import is_sparse
+from kernelcore._solve.matrices import require_memory
 from kernelcore._solve.products import serial_blas
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -29,6 +30,15 @@ def computed(*values: Any) -> list[Any]:
 def with_known_rows(X: Any) -> Any:
     """X with the sizes of its chunks, which a filter or a data frame leaves unknown."""
     return X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
+
+
+def gathered(X: Any) -> Any:
+    """A Dask array in memory, for a fit that needs all rows at once."""
+    X = with_known_rows(X)
+    if not is_sparse(X._meta):
+        cure = "NystroemSVC and NystroemRidge fit on a Dask array chunk by chunk."
+        require_memory(8 * int(X.size), f"Gathering a Dask array of shape {X.shape}", cure)
+    return X.compute()
 
 
 def lazy_on_dask(method: _Method) -> _Method:

@@ -10,6 +10,7 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from kernelcore._core import survey
+from kernelcore._dask import gathered, is_dask_array
 from kernelcore._solve.arrays import (
     Matrix,
     aligned_doubles,
@@ -59,6 +60,8 @@ def check_samples(estimator: Any, X: Any, kernel: str, reset: bool, threads: int
 
     A callable kernel gets its samples as the user gave them, whatever they are.
     """
+    if type(X) is not np.ndarray and is_dask_array(X):
+        X = gathered(X)
     if kernel == "callable":
         if isinstance(X, (str, bytes, Mapping, Set)) or not (
             X.shape if hasattr(X, "shape") else hasattr(X, "__len__")

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._dask import lazy_on_dask
 from kernelcore._kernel_estimator import FeatureMap, KernelEstimator, output_type, own_copy
 from kernelcore._solve.arrays import Doubles, Matrix, as_matrix, is_sparse, row_count
 from kernelcore._solve.checks import check_bool, check_choice, check_int, check_real
@@ -194,6 +195,7 @@ class KernelPCA(FeatureMap, KernelEstimator):
         self.fit(X)
         return (self.eigenvectors_ * np.sqrt(self.eigenvalues_)).astype(output_type(X), copy=False)
 
+    @lazy_on_dask
     def transform(self, X: Any) -> NDArray[np.floating]:
         """Project samples on the components."""
         check_is_fitted(self)
@@ -209,6 +211,7 @@ class KernelPCA(FeatureMap, KernelEstimator):
         offsets = np.einsum("i,ij->j", self._means, axes)
         return (operator.dot(axes) - offsets).astype(dtype, copy=False)
 
+    @lazy_on_dask
     def inverse_transform(self, X: Any) -> NDArray[np.floating]:
         """Map components back to approximate samples. Needs ``fit_inverse_transform=True``."""
         if not hasattr(self, "dual_coef_"):

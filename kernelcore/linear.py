@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._dask import lazy_on_dask
 from kernelcore._labels import class_factors, encode_labels
 from kernelcore._solve.arrays import Doubles, Matrix
 from kernelcore._solve.checks import (
@@ -191,11 +192,13 @@ class LinearSVC(ClassifierMixin, _LinearSVM):
         self._store(fit_classes(X, codes, C * weights, factors, settings), settings)
         return self
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Doubles:
         """Return a score per row and class; for two classes, the second's alone."""
         scores = self._scores(X)
         return scores.ravel() if scores.shape[1] == 1 else scores
 
+    @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class of the highest score."""
         scores = self.decision_function(X)
@@ -281,6 +284,7 @@ class LinearSVR(RegressorMixin, _LinearSVM):
         self.coef_ = self.coef_[0]
         return self
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Doubles:
         """Return ``X @ coef_ + intercept_``."""
         return self._scores(X)

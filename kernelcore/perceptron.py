@@ -10,6 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from kernelcore._dask import lazy_on_dask
 from kernelcore._labels import encode_labels
 from kernelcore._parameters import keep_arguments
 from kernelcore._solve.arrays import Doubles, Indices, take_rows
@@ -134,11 +135,13 @@ class KernelPerceptron(ClassifierMixin, BaseSVM):
             )
         return self
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Doubles:
         """Return a score per row and class; for two classes, the second's alone."""
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class of the highest score."""
         scores = self.decision_function(X)

@@ -11,6 +11,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._dask import lazy_on_dask
 from kernelcore._kernel_estimator import KernelEstimator, own_copy
 from kernelcore._solve.arrays import Doubles, as_matrix, is_sparse, row_count
 from kernelcore._solve.checks import (
@@ -158,6 +159,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         self.n_iter_ = max(fit.passes, 1)
         return self
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Doubles:
         """Return shape (n_samples,) or (n_samples, n_targets), as y had."""
         check_is_fitted(self)

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._dask import lazy_on_dask
 from kernelcore._kernel_estimator import FEWER_COLUMNS, FeatureMap, output_type
 from kernelcore._solve.checks import check_choice, check_int
 from kernelcore._solve.fourier import fill_waves
@@ -68,6 +69,7 @@ class RBFSampler(FeatureMap, BaseEstimator):
         self.random_offset_ = random.uniform(0, 2 * np.pi, count).astype(dtype, copy=False)
         return self
 
+    @lazy_on_dask
     def transform(self, X: Any) -> NDArray[np.floating]:
         """Return ``sqrt(2 / n_components) * cos(X @ random_weights_ + random_offset_)``."""
         check_is_fitted(self)

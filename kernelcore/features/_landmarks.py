@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._dask import lazy_on_dask
 from kernelcore._kernel_estimator import (
     FEWER_COLUMNS,
     FeatureMap,
@@ -130,6 +131,7 @@ class LandmarkFeatures(_LandmarkMap):
             )
         return points
 
+    @lazy_on_dask
     def transform(self, X: Any) -> NDArray[np.floating]:
         """Return the kernel between each row and each landmark."""
         check_is_fitted(self)
@@ -215,6 +217,7 @@ class Nystroem(_LandmarkMap):
         self.components_, self.component_indices_ = points, indices
         return self
 
+    @lazy_on_dask
     def transform(self, X: Any) -> NDArray[np.floating]:
         """Return the kernel against the landmarks, times `normalization_`."""
         check_is_fitted(self)

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._dask import lazy_on_dask
 from kernelcore._kernel_estimator import FeatureMap, output_type
 from kernelcore._solve.arrays import Doubles, Indices, is_sparse
 from kernelcore._solve.checks import check_bool, check_int, check_real
@@ -111,6 +112,7 @@ class PolynomialMap(FeatureMap, BaseEstimator):
             weights[own] = np.exp(logs / 2)
         return weights
 
+    @lazy_on_dask
     def transform(self, X: Any) -> Any:
         """Return the map of each row, as CSR if X is sparse."""
         check_is_fitted(self)

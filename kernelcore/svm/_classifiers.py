@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
+from kernelcore._dask import lazy_on_dask
 from kernelcore._labels import class_factors, encode_labels
 from kernelcore._parameters import keep_arguments
 from kernelcore._solve.arrays import Doubles
@@ -92,6 +93,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         sigmoids = np.array([self.probA_, self.probB_]) if len(self.probA_) else None
         return self._model_with(counts if self._by_pairs else None, sigmoids)
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Doubles:
         """Return scores: (n,) for two classes, else (n, classes), or (n, pairs) for "ovo"."""
         model, X, threads = self._prepare(X)
@@ -101,6 +103,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         scores = model.expansion().scores(X, threads)
         return -scores[:, 0] if n_classes == 2 else scores
 
+    @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's class."""
         if self.break_ties and self.decision_function_shape == "ovo":
@@ -116,6 +119,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         return True
 
     @available_if(_offers_probability)
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Doubles:
         """Return class probabilities, calibrated on held-out folds."""
         model, X, threads = self._prepare(X)
@@ -126,6 +130,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         return model.probabilities(X, threads)
 
     @available_if(_offers_probability)
+    @lazy_on_dask
     def predict_log_proba(self, X: Any) -> Doubles:
         """Return the logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))

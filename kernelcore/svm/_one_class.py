@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
+from kernelcore._dask import lazy_on_dask
 from kernelcore._parameters import keep_arguments
 from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.checks import check_real
@@ -70,14 +71,17 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         super()._store_model(model, support)
         self.offset_ = -self.intercept_
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Doubles:
         """Return the signed distance from the boundary: negative for outliers."""
         return self._scores(X)[:, 0]
 
+    @lazy_on_dask
     def score_samples(self, X: Any) -> Doubles:
         """Return the scores without the offset."""
         return self.decision_function(X) + self.offset_
 
+    @lazy_on_dask
     def predict(self, X: Any) -> NDArray[np.intp]:
         """Return +1 for inliers and -1 for outliers."""
         model, X, threads = self._prepare(X)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
+from kernelcore._dask import lazy_on_dask
 from kernelcore._parameters import keep_arguments
 from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.checks import check_real
@@ -33,6 +34,7 @@ class BaseRegressor(RegressorMixin, BaseSVM):
         self._store(fit, X)
         return self
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Doubles:
         """Return each row's predicted target."""
         return self._scores(X)[:, 0]

@@ -16,7 +16,6 @@ from kernelcore._solve.nystroem.basis import TOO_LARGE, Basis
 from kernelcore._solve.nystroem.rows import Rows, Shard
 from kernelcore._solve.products import serial_blas
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _ROUNDING = 1e-14  # of the trace
 _PROJECTIONS = 12
 _LEVELS = 2.0 ** np.arange(-300, 300, 0.25)  # of importance
@@ -56,18 +55,18 @@ def _count_levels(shard: Shard, *arguments: Any) -> list[Any]:
 
 
 def _sum_gram(
-    shard: Shard, basis: Basis, curvature: Curvature, projections: Doubles, threshold: float
+    shard: Shard, basis: Basis, curvature: Curvature, projections: Doubles, threshold: float, seed: int
 ) -> list[Doubles]:
     """Draw every landmark, and other rows with probability importance / threshold.
 
-    A row's lot depends on its number alone, so the sample does not depend on the shards.
+    A row's lot depends on its number and the seed, so the sample does not depend on the shards.
     """
     curvatures, importances = _importances(shard, basis, curvature, projections)
     chances = np.minimum(importances / threshold, 1) if threshold else np.ones(len(curvatures))
     own = basis.landmarks.indices - shard.start
     chances[own[(own >= 0) & (own < len(chances))]] = 1
-    lots = np.arange(shard.start, shard.start + len(chances), dtype=np.uint64) * _GOLDEN
-    rows = np.flatnonzero((lots >> np.uint64(11) < chances * 2.0**53) & (curvatures > 0))
+    lots = np.random.Generator(np.random.PCG64(seed).advance(shard.start)).random(len(chances))
+    rows = np.flatnonzero((lots < chances) & (curvatures > 0))
     return [basis.gram(shard.X, rows, curvatures[rows] / chances[rows], shard.threads)]
 
 
@@ -76,6 +75,7 @@ def estimate_hessian(
     basis: Basis,
     shared: Any,
     curvature: Curvature,
+    random: np.random.Generator,
     sample: float | None,
     guide: Doubles | None = None,
 ) -> Doubles:
@@ -86,13 +86,13 @@ def estimate_hessian(
     projections, threshold = np.empty((basis.width, 0)), 0.0
     if sample is not None:
         if guide is not None:
-            noise = np.random.default_rng(0).standard_normal((basis.width, _PROJECTIONS))
+            noise = random.standard_normal((basis.width, _PROJECTIONS))
             with serial_blas():
                 projections = basis.coefficients(dtrsm(1.0, guide.T, noise))
         (counts,) = rows.sum(_count_levels, shared, curvature, projections)
         sizes = np.cumsum(counts * _LEVELS) / _LEVELS + (counts.sum() - np.cumsum(counts))
         threshold = float(_LEVELS[(sizes <= sample).argmax()]) if counts.sum() > sample else 0.0
-    return rows.sum(_sum_gram, shared, curvature, projections, threshold)[0]
+    return rows.sum(_sum_gram, shared, curvature, projections, threshold, int(random.integers(2**62)))[0]
 
 
 def shifted_factor(gram: Doubles, shift: float, threads: int) -> Doubles:

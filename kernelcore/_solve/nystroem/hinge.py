@@ -86,6 +86,7 @@ class _Solver:
         count = len(contests.classes)
         self.models = [Descent(basis.width) for _ in range(count)]
         self.margin_counts = np.zeros(count)
+        self.random = np.random.default_rng(0)
         self.spent = 0.0  # multiplications, since the Hessians were renewed
 
     def pass_cost(self, going: Indices) -> float:
@@ -132,6 +133,7 @@ class _Solver:
             self.basis,
             self.shared,
             curvature.Curvature(self.contests.take(group).curvatures, coef),
+            self.random,
             None if self.margin_rows(group) <= 1.5 * sample else sample,
             self.models[group[0]].factor,
         )
