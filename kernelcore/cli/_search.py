@@ -131,9 +131,10 @@ def _one_by_one(problem: Problem, points: list[Point], n_folds: int) -> Iterator
 
 
 def search(problem: Problem, grid: Grid, n_folds: int) -> list[Scored]:
-    """The nu and one-class problems are not on the tuning engine, and take a fit for each fold."""
-    points = _points(grid)
-    if problem.options.svm_type in ("c_svc", "epsilon_svr"):
+    """The tuning engine takes epsilon-SVR, and C-SVC if every fold trains on several classes."""
+    points, svm_type = _points(grid), problem.options.svm_type
+    several_classes = np.count_nonzero(np.bincount(problem.codes) > 1) > 1
+    if svm_type == "epsilon_svr" or (svm_type == "c_svc" and several_classes):
         merits = _on_engine(problem, grid, points, n_folds)
     else:
         merits = list(_one_by_one(problem, points, n_folds))

@@ -1,5 +1,6 @@
 import os
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from file_cases import write_problem
 from numpy.testing import assert_allclose
 
 from kernelcore._solve import matrices
-from kernelcore.cli import tune
+from kernelcore.cli import _fitting, tune
 
 SMALL = "-log2c -1,3,4 -log2g -1,-5,-4 -png null"
 
@@ -76,6 +77,21 @@ def test_grid_pys_options(run):
     run("tune -noscale", options, "train")
     assert sorted(point["log2g"] for point in table("scores")) == [-14, -13.5, -13]
     assert sorted(os.listdir()) == ["scores", "test", "train"]
+
+
+def test_a_class_of_one_row_is_wrong_when_held_out(run):
+    Path("train").write_text("1 1:1\n1 1:2\n1 1:3\n2 1:9\n")
+    assert run("tune -q -v 4", SMALL, "train").out.split()[-1] == "75"
+
+
+@pytest.mark.parametrize("svm_type", [0, 1])
+def test_progress_shows_only_on_a_terminal(run, monkeypatch, svm_type):
+    write_problem()
+    monkeypatch.setattr(_fitting, "_QUIET_SECONDS", -1)
+    assert "%|" not in run("tune -s", svm_type, SMALL, "train").err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "%|" in run("tune -s", svm_type, SMALL, "train").err
+    assert "%|" not in run("tune -q -s", svm_type, SMALL, "train").err
 
 
 def test_a_best_point_on_the_edge_is_mentioned(run):

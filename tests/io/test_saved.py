@@ -124,7 +124,15 @@ def test_a_loaded_model_can_warm_start():
     assert model.fit(ROWS, CLASSES).n_iter_.sum() < cold
 
 
-@pytest.mark.parametrize("container", [pd.Series, lambda words: list(map(frozenset, words))])
+@pytest.mark.parametrize(
+    "container",
+    [
+        pd.Series,
+        lambda words: list(map(frozenset, words)),
+        lambda words: [word.encode() for word in words],
+        lambda words: np.array(words, "T" if hasattr(np.dtypes, "StringDType") else "U"),
+    ],
+)
 def test_samples_that_are_not_rows(container):
     words = container(FORMS["words"](ROWS))
     model = SVC(kernel=word_kernel).fit(words, CLASSES)
