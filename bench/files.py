@@ -1,10 +1,11 @@
-"""Speed of the LIBSVM reader and of `kernelcore train`, against their targets.
+"""The LIBSVM reader and the command against their targets: speed, and published accuracies.
 
 python -P bench/files.py read [--shape indicators|short|full] [--megabytes 200]
 python -P bench/files.py train a9a
 python -P bench/files.py start heart_scale
+python -P bench/files.py guide FOLDER  (of svmguide1, svmguide3 and their .t files)
 
-a9a and heart_scale are on the LIBSVM data page. Time an installed wheel: an editable install
+The files are on the LIBSVM data page. Time an installed wheel: an editable install
 checks its build on every start.
 """
 
@@ -27,6 +28,14 @@ SHAPES = {
     "short": (50_000, 0.002, lambda values: values.round(6)),
     "full": (50, 1.0, lambda values: values),
 }
+# Hsu, Chang and Lin's "A Practical Guide to Support Vector Classification":
+# the set, whether it is scaled, the options, and the test rows that come out right.
+GUIDE = [
+    ("svmguide1", False, "", 2677),
+    ("svmguide1", True, "", 3846),
+    ("svmguide1", True, "-c 2 -g 2", 3875),
+    ("svmguide3", True, "-c 128 -g 0.125", 36),
+]
 
 
 def timed(function, runs):
@@ -102,6 +111,23 @@ def start(arguments, folder):
     return verdict(text, ours - bare <= MOST_EXTRA_SECONDS)
 
 
+def guide(arguments, folder):
+    """One row may differ: on scaled svmguide1, svm-train itself gets 3845 with -e 0.0001."""
+    met = True
+    for name, scaled, options, published in GUIDE:
+        files = [Path(arguments.file, name + suffix) for suffix in ("", ".t")]
+        for place, flag in enumerate(["-s", "-r"] if scaled else []):
+            text = run(*COMMAND, "scale", flag, folder / "ranges", files[place])
+            files[place] = folder / files[place].name
+            files[place].write_text(text)
+        run(*COMMAND, "train", *options.split(), files[0], folder / "model")
+        text = run(*COMMAND, "predict", files[1], folder / "model", folder / "predictions")
+        right = int(re.search(r"\((\d+)/", text)[1])
+        title = f"{name} {'scaled' if scaled else 'raw'} {options}".strip()
+        met &= verdict(f"{title}: {right} right, published {published}", abs(right - published) < 2)
+    return met
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -110,11 +136,11 @@ def main():
     reading = jobs.add_parser("read")
     reading.add_argument("--shape", choices=SHAPES)
     reading.add_argument("--megabytes", type=float, default=200)
-    for name in "train", "start":
+    for name in "train", "start", "guide":
         jobs.add_parser(name).add_argument("file")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        job = {"read": read, "train": train, "start": start}[arguments.job]
+        job = {"read": read, "train": train, "start": start, "guide": guide}[arguments.job]
         return 0 if job(arguments, Path(folder)) else 1
 
 
