@@ -19,6 +19,7 @@ from kernelcore._solve.arrays import (
     row_count,
     stored_values,
 )
+from kernelcore._solve.checks import altered
 
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 
@@ -85,6 +86,17 @@ def check_samples(estimator: Any, X: Any, kernel: str, reset: bool, threads: int
             return X
     X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
     return canonical_csr(X) if is_sparse(X) else aligned_doubles(X)
+
+
+def fitted_rows(estimator: Any, name: str) -> Matrix:
+    """The samples that a fit kept in this attribute, checked again in case they were changed."""
+    rows = getattr(estimator, name)
+    if not hasattr(estimator, "n_features_in_") and callable(estimator.kernel):  # any objects
+        return rows
+    rows = canonical_csr(rows) if is_sparse(rows) else aligned_doubles(rows)
+    if rows.shape[1:] != (estimator.n_features_in_,):
+        raise altered(name)
+    return rows
 
 
 def check_targets(estimator: Any, y: Any, n_samples: int, dtype: Any = None) -> NDArray[Any]:

@@ -7,7 +7,7 @@ from kernelcore._core.samples import Formula, Samples
 
 _Terms = tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int64]]
 
-def pair_terms(dual_coef: NDArray[np.float64], class_starts: NDArray[np.int64]) -> _Terms: ...
+def pair_terms(dual_coef: NDArray[np.float64], class_counts: NDArray[np.int64]) -> _Terms: ...
 
 class Evaluator:
     def __init__(

@@ -18,11 +18,19 @@ from kernelcore._core.tiles cimport Tiler
 import numpy as np
 
 
-def pair_terms(const double[:, ::1] dual_coef, const int64_t[::1] class_starts):
+def pair_terms(const double[:, ::1] dual_coef, const int64_t[::1] class_counts):
     """Return the CSR arrays of (class pairs, vectors), from LIBSVM's layout of coefficients."""
-    cdef int64_t n_classes = class_starts.shape[0] - 1, first, second, k, used = 0, pair = 0
-    cdef int64_t most = np.count_nonzero(dual_coef) + 1, own, row
+    cdef int64_t n_classes = class_counts.shape[0], first, second, k, used = 0, pair = 0
+    cdef int64_t most = 1, own, row
     cdef int side
+    cdef Buffer buffer = Buffer()
+    cdef int64_t *class_starts = <int64_t *>buffer.reserve(8 * (n_classes + 1))
+    class_starts[0] = 0
+    for own in range(n_classes):
+        class_starts[own + 1] = class_starts[own] + class_counts[own]
+    for row in range(dual_coef.shape[0]):
+        for k in range(dual_coef.shape[1]):
+            most += dual_coef[row, k] != 0
     arrays = (np.empty(most), np.empty(most, np.int32),
               np.zeros(n_classes * (n_classes - 1) // 2 + 1, np.int64))
     cdef double[::1] values = arrays[0]
@@ -50,13 +58,14 @@ cdef class Evaluator:
     cdef Tiler tiler
     cdef const char[::1] values
     cdef const int32_t[::1] indices
-    cdef const int64_t[::1] indptr, ids, columns
+    cdef const int64_t[::1] indptr, columns
+    cdef int64_t *ids
     cdef const double[::1] intercept, margins, row_scale
     cdef double[:, ::1] out
-    cdef char[::1] unsure
+    cdef unsigned char[::1] unsure
     cdef int64_t n_vectors, n_rows, n_classes, scratch_bytes
     cdef bint direct, confidence
-    cdef Buffer scratch, pointers
+    cdef Buffer scratch, pointers, numbers
 
     def __init__(self, Formula formula, Samples vectors, Samples rows, terms, intercept, columns,
                  bint in_place, int threads):
@@ -64,13 +73,16 @@ cdef class Evaluator:
         self.values, self.intercept, self.columns = values.view(np.int8), intercept, columns
         self.n_vectors = vectors.count if columns is None else len(columns)
         self.n_rows = rows.count
-        self.ids = np.arange(max(self.n_vectors, self.n_rows), dtype=np.int64)
+        self.scratch, self.pointers, self.numbers = Buffer(), Buffer(), Buffer()
+        self.ids = <int64_t *>self.numbers.reserve(8 * max(self.n_vectors, self.n_rows))
+        cdef int64_t k
+        for k in range(max(self.n_vectors, self.n_rows)):
+            self.ids[k] = k
         self.tiler = Tiler(formula, vectors, rows, min(threads, 1 + (rows.count - 1) // KC_PANEL))
         self.tiler.set_precision(values.itemsize == 4)
-        self.scratch, self.pointers = Buffer(), Buffer()
         if formula.raw.metric != KC_LOOKUP:
             with nogil:
-                self.tiler.load_rows(&self.ids[0], self.n_vectors, in_place)
+                self.tiler.load_rows(self.ids, self.n_vectors, in_place)
             # One output over every vector is summed in the tile, with no table.
             self.direct = len(intercept) == 1 and len(values) == self.n_vectors
 
@@ -82,12 +94,12 @@ cdef class Evaluator:
         """Return each class's votes, and the rows that overflow or are won within the margins.
 
         A positive score votes for the earlier class of its pair. With `confidence`, the votes
-        gain scikit-learn's tie-breaking fraction of the summed scores.
+        are scikit-learn's: zero counts as positive, and summed scores add a tie-breaking fraction.
         """
         self.confidence, self.margins, self.row_scale = confidence, margins, row_scale
-        unsure = np.zeros(self.n_rows, np.int8)
+        unsure = np.empty(self.n_rows, bool)
         self.unsure = unsure
-        return self._run(n_classes, n_classes), unsure.view(bool)
+        return self._run(n_classes, n_classes), unsure
 
     cdef _run(self, int64_t n_classes, int64_t n_columns):
         result = np.empty((self.n_rows, n_columns))
@@ -176,7 +188,7 @@ cdef class Evaluator:
                 a, b = earlier * KC_PANEL, later * KC_PANEL
                 for lane in range(width):
                     overflow[lane] += 0 * sums[lane]
-                    won = sums[lane] > 0
+                    won = sums[lane] > 0 or (self.confidence and sums[lane] == 0)
                     votes[a + lane] += won
                     votes[b + lane] += 1 - won
                 for lane in range(width if self.confidence else 0):

@@ -6,6 +6,10 @@ import numpy as np
 
 cdef int64_t CHUNK = 1 << 16
 
+ctypedef fused index:
+    int32_t
+    int64_t
+
 
 cdef void chunk_moments(const double *values, int64_t count, double pivot,
                         double *out) noexcept nogil:
@@ -37,6 +41,8 @@ def all_finite(const double[::1] values, int threads):
     cdef int64_t n = values.shape[0], start
     cdef int team = max(1, min(<int64_t>threads, n // CHUNK))
     cdef int64_t n_bad = 0
+    if n <= CHUNK:
+        return not has_non_finite(&values[0], n)
     for start in prange(0, n, CHUNK, nogil=True, num_threads=team, schedule="static"):
         n_bad += has_non_finite(&values[start], min(CHUNK, n - start))
     return n_bad == 0
@@ -52,6 +58,32 @@ cdef bint has_non_finite(const double *values, int64_t count) noexcept nogil:
         if values[k] * 0 != 0:
             return True
     return False
+
+
+cdef int rows_order(const index[::1] indices, const index[::1] starts,
+                    int64_t width) noexcept nogil:
+    cdef int64_t row, k, previous
+    cdef bint outside = False, unordered = False
+    if starts[0] != 0:
+        return -1
+    for row in range(starts.shape[0] - 1):
+        if not starts[row] <= starts[row + 1] <= indices.shape[0]:
+            return -1
+        previous = -1
+        for k in range(starts[row], starts[row + 1]):
+            outside |= (indices[k] < 0) | (indices[k] >= width)
+            unordered |= indices[k] <= previous
+            previous = indices[k]
+    return -1 if outside else not unordered
+
+
+def csr_order(indices, starts, int64_t width):
+    """Return 1 if each row's indices rise, 0 if not, and -1 if they do not fit the shape."""
+    if indices.itemsize == starts.itemsize == 4:
+        return rows_order[int32_t](np.ascontiguousarray(indices), np.ascontiguousarray(starts),
+                                   width)
+    return rows_order[int64_t](np.ascontiguousarray(indices, np.int64),
+                               np.ascontiguousarray(starts, np.int64), width)
 
 
 def both_products(const double[:, ::1] matrix, const double[::1] vector):

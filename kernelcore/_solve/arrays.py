@@ -19,6 +19,8 @@ _SAMPLED_ROWS = 63
 
 
 def is_sparse(X: object) -> bool:
+    if type(X) is np.ndarray:
+        return False
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
 
 
@@ -42,20 +44,13 @@ def canonical_csr(X: Any) -> Any:
     """Return float64 CSR without duplicates, checked so that compiled code can trust it."""
     X = X.tocsr()
     starts, indices = X.indptr, X.indices
-    if (
-        len(starts) != X.shape[0] + 1
-        or starts[0] != 0
-        or (starts[1:] < starts[:-1]).any()
-        or not starts[-1] <= len(indices) == len(X.data)
-        or (len(indices) and not 0 <= indices.min() <= indices.max() < X.shape[1])
-    ):
+    # SciPy's own flag for the order goes stale when indices are edited, and reading it writes to X.
+    fits = len(starts) == X.shape[0] + 1 and len(indices) == len(X.data)
+    order = survey.csr_order(indices, starts, X.shape[1]) if fits else -1
+    if order < 0:
         raise ValueError("The sparse matrix is malformed: its indices do not fit its shape.")
-    # SciPy's own flag for this goes stale when indices are edited, and reading it writes to X.
-    in_order = np.ones(len(indices) + 1, dtype=bool)
-    np.greater(indices[1:], indices[:-1], out=in_order[1:-1])
-    in_order[starts] = True
     plain = X.dtype == np.float64 and X.data.flags.c_contiguous and X.data.flags.aligned
-    if not (plain and starts[-1] == len(indices) and in_order.all()):
+    if not (plain and starts[-1] == len(indices) and order):
         X = type(X)((X.data.astype(np.float64), indices.copy(), starts.copy()), shape=X.shape)
         X.sum_duplicates()
     return X

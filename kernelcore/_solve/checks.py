@@ -17,6 +17,11 @@ def _refuse(name: str, expected: str, value: object) -> ParameterError:
     return ParameterError(f"The {name!r} parameter must be {expected}. Got {value!r} instead.")
 
 
+def altered(names: str) -> ValueError:
+    """The error for fitted attributes that no longer fit together."""
+    return ValueError(f"The model's internal representation was altered: see {names}.")
+
+
 def check_real(
     name: str, value: Any, low: float = -math.inf, high: float = math.inf, ends: str = "()"
 ) -> float:

@@ -23,14 +23,14 @@ from kernelcore._solve.arrays import (
     is_sparse,
     row_count,
 )
-from kernelcore._solve.checks import check_bool, check_int, check_real, check_weights
+from kernelcore._solve.checks import altered, check_bool, check_int, check_real, check_weights
 from kernelcore._solve.kernel import RECIPES, Kernel, make_kernel, resolve_gamma
 from kernelcore._solve.progress import progress_bar
 from kernelcore._solve.resources import cache_bytes, thread_count
-from kernelcore._solve.svm.model import Model, altered
+from kernelcore._solve.svm.model import Model
 from kernelcore._solve.svm.session import Limits
 from kernelcore._solve.svm.train import Fit, Start
-from kernelcore._validation import check_samples
+from kernelcore._validation import check_samples, fitted_rows
 
 KernelChoice: TypeAlias = str | Callable[[Any, Any], Any]
 
@@ -179,18 +179,12 @@ class BaseSVM(BaseEstimator):
             if vectors.ndim != 1 or ((vectors < 0) | (vectors >= self.n_features_in_)).any():
                 raise altered("support_")
         elif kernel.name != "callable":
-            vectors = self._checked_rows(vectors)
+            vectors = fitted_rows(self, "support_vectors_")
         coef, intercept = _dense(self.dual_coef_), _dense(self.intercept_)
-        weights = None if self._weights is None else self._checked_rows(self._weights)
+        weights = None if self._weights is None else fitted_rows(self, "_weights")
         if sign < 0:
             coef, intercept = -coef, -intercept
         return Model(kernel, vectors, coef, intercept, class_counts, sigmoids, weights)
-
-    def _checked_rows(self, rows: Any) -> Matrix:
-        rows = canonical_csr(rows) if is_sparse(rows) else _dense(rows)
-        if rows.shape[1:] != (self.n_features_in_,):
-            raise altered("support_vectors_")
-        return rows
 
     def _prepare(self, X: Any) -> tuple[Model, Matrix, int]:
         """The model, the checked rows and the threads, for any prediction."""
@@ -215,7 +209,7 @@ class BaseSVM(BaseEstimator):
 
 
 def _dense(values: Any) -> Doubles:
-    return aligned_doubles(values.toarray() if is_sparse(values) else values)
+    return aligned_doubles(canonical_csr(values).toarray() if is_sparse(values) else values)
 
 
 def scaled_weights(C: Any, weights: Doubles) -> Doubles:

@@ -14,10 +14,10 @@ from kernelcore._dask import lazy_on_dask
 from kernelcore._labels import class_factors, encode_labels
 from kernelcore._parameters import keep_arguments
 from kernelcore._solve.arrays import Doubles
-from kernelcore._solve.checks import check_bool, check_choice, check_real
+from kernelcore._solve.checks import altered, check_bool, check_choice, check_real
 from kernelcore._solve.svm.calibration import N_FOLDS, stratified_folds
 from kernelcore._solve.svm.duals import CClassifier, Dual, NuClassifier
-from kernelcore._solve.svm.model import Model, altered
+from kernelcore._solve.svm.model import Model
 from kernelcore._solve.svm.train import Trainer
 from kernelcore._validation import all_or_nothing, check_targets
 from kernelcore.svm._base import BaseSVM, KernelChoice, documented, scaled_weights
@@ -85,7 +85,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         self.probA_, self.probB_ = np.empty((2, 0)) if model.sigmoids is None else model.sigmoids
 
     def _model(self) -> Model:
-        counts = np.asarray(self.n_support_, dtype=np.int64)
+        counts = np.array(self.n_support_, np.int64)
         if counts.shape != self.classes_.shape or len(counts) < 2:
             raise altered("n_support_")
         if len(self.probA_) != len(self.probB_):

@@ -16,6 +16,8 @@ from kernelcore._solve.svm.train import Trainer
 from kernelcore._validation import all_or_nothing
 from kernelcore.svm._base import BaseSVM, KernelChoice, documented
 
+_LABELS = np.array([-1, 1], dtype=np.intp)
+
 
 @documented
 class OneClassSVM(OutlierMixin, BaseSVM):
@@ -86,9 +88,4 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """Return +1 for inliers and -1 for outliers."""
         model, X, threads = self._prepare(X)
         # As a vote between two classes, in which a score of zero goes to the second.
-        negated = model._replace(
-            coef=-model.coef,
-            intercept=-model.intercept,
-            weights=None if model.weights is None else -model.weights,
-        )
-        return 2 * negated.expansion().winners(X, 2, threads) - 1
+        return _LABELS[model.expansion().negated().winners(X, 2, threads)]

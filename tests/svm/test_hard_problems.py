@@ -214,3 +214,18 @@ def test_a_tol_below_rounding_error_ends_with_a_warning():
     with pytest.warns(ConvergenceWarning, match="rounding"):
         model = SVC(tol=1e-300, **PATIENCE).fit(X, y)
     assert model.kkt_gap_ < 1e-10
+
+
+@every_form
+def test_a_far_inlier_does_not_move_a_one_class_boundary(form):
+    X = np.r_[problem(OneClassSVM)[0] + 1, np.full((1, 4), 1e6)]
+    own, convert = in_form(form, X, kernel="linear")
+    model = OneClassSVM(**own).fit(convert(X))
+    assert 60 not in model.support_
+    assert np.count_nonzero(model.predict(convert(X)) < 0) in range(26, 31)
+    assert audit(model, X @ X.T).intercept_error < 2 * model.tol
+
+
+def test_a_nu_classifier_with_neither_gap_nor_margin_says_so():
+    with pytest.warns(ConvergenceWarning, match="Raise nu"):
+        NuSVC().fit([[0.0], [0], [0], [0]], [0, 1, 0, 1])

@@ -17,12 +17,13 @@ from kernelcore._solve.svm.pairs import pair_classes
 
 
 def labels_from_scores(model, X):
-    values = model.decision_function(X)
     if isinstance(model, OneClassSVM):
-        return np.where(values >= 0, 1, -1)
+        return np.where(model.decision_function(X) >= 0, 1, -1)
+    values = model.set_params(decision_function_shape="ovo").decision_function(X)
     if values.ndim == 1:
         return model.classes_[(values >= 0).astype(int)]
-    return model.classes_[values.round().argmax(axis=1)]  # rounding leaves the votes
+    winners = np.where(values > 0, *pair_classes(len(model.classes_)).T)
+    return model.classes_[[np.bincount(row).argmax() for row in winners]]
 
 
 def near_boundary(model, X, halvings):
@@ -209,3 +210,21 @@ def test_edited_coefficients_take_effect(Estimator):
     model.dual_coef_ *= 2
     model.intercept_ = list(2 * model.intercept_)
     assert_allclose(scores(model, X), 2 * before, atol=1e-12)
+
+
+def test_a_pair_score_of_exactly_zero_counts_as_in_scikit_learn():
+    X, y, far = np.array([[0.0], [1], [2]]), [0, 1, 2], [[50.0]]
+    for break_ties in False, True:
+        ours = SVC(gamma=1e3, break_ties=break_ties).fit(X, y)
+        theirs = sklearn.svm.SVC(gamma=1e3, break_ties=break_ties).fit(X, y)
+        assert_array_equal(ours.decision_function(far), theirs.decision_function(far))
+        assert_array_equal(ours.predict(far), theirs.predict(far))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("d", [4, 60])
+def test_one_sparse_row_keeps_its_digits_beside_an_offset(kernel, d):
+    X, y = problem(SVC, 100, d)
+    X = sp.csr_array(X + 1e8 * np.eye(d)[1])
+    model = SVC(kernel=kernel, gamma=0.1).fit(X, y)
+    assert_allclose(scores(model, X[:1]), scores(model, X)[:1], atol=1e-10)

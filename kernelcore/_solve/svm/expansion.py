@@ -1,5 +1,7 @@
 """The kernel expansion, which is the one predictor of every SVM."""
 
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -7,9 +9,11 @@ from numpy.typing import NDArray
 
 from kernelcore._core import gram, survey
 from kernelcore._core.expansion import Evaluator
+from kernelcore._core.samples import Formula
 from kernelcore._solve.arrays import Doubles, Indices, Matrix, is_sparse, offsets, row_count
 from kernelcore._solve.kernel import Kernel
 from kernelcore._solve.operator import CallableOperator, StoredOperator, TiledOperator
+from kernelcore._solve.storage import dense_samples
 
 Terms: TypeAlias = tuple[NDArray[Any], NDArray[np.int32], Indices]  # CSR of (outputs, vectors)
 
@@ -41,6 +45,10 @@ class Expansion(NamedTuple):
     terms: Terms
     intercept: Doubles
 
+    def negated(self) -> "Expansion":
+        values, indices, starts = self.terms
+        return Expansion(self.kernel, self.vectors, (-values, indices, starts), -self.intercept)
+
     def scores(self, X: Matrix, threads: int) -> Doubles:
         """(rows, outputs), in double precision."""
         scores = _joined([each.scores() for each in self._evaluators(X, threads)])
@@ -50,10 +58,13 @@ class Expansion(NamedTuple):
 
     def votes(self, X: Matrix, n_classes: int, threads: int, confidence: bool = False) -> Doubles:
         """(rows, classes), the outputs being class pairs; see Evaluator.tally."""
-        parts = [each.tally(n_classes, confidence) for each in self._evaluators(X, threads)]
-        if any(np.count_nonzero(overflows) for _, overflows in parts):
-            raise ValueError(_OVERFLOW)
-        return _joined([votes for votes, _ in parts])
+        parts = []
+        for evaluator in self._evaluators(X, threads):
+            votes, overflows = evaluator.tally(n_classes, confidence)
+            if np.count_nonzero(overflows):
+                raise ValueError(_OVERFLOW)
+            parts.append(votes)
+        return _joined(parts)
 
     def winners(self, X: Matrix, n_classes: int, threads: int) -> NDArray[np.intp]:
         """The class with most votes, the earliest in a tie.
@@ -61,7 +72,7 @@ class Expansion(NamedTuple):
         It is the class that the scores of the same batch give, to their last bit.
         """
         votes = None
-        if self._is_tiled() and X.shape[0] >= _SINGLE_ROWS and self.kernel.name != "linear":
+        if row_count(X) >= _SINGLE_ROWS and self._is_tiled() and self.kernel.name != "linear":
             votes = self._quick_votes(X, n_classes, threads)
         return (self.votes(X, n_classes, threads) if votes is None else votes).argmax(axis=1)
 
@@ -96,7 +107,7 @@ class Expansion(NamedTuple):
     def _is_tiled(self) -> bool:
         return self.kernel.name not in ("precomputed", "callable") and row_count(self.vectors) > 0
 
-    def _evaluator(self, operator: Any, terms: Terms, in_place: bool = False) -> Evaluator:
+    def _evaluator(self, operator: Any, terms: Terms) -> Evaluator:
         columns = None
         if isinstance(operator, StoredOperator):
             given = self.kernel.name == "precomputed"
@@ -108,22 +119,22 @@ class Expansion(NamedTuple):
             terms,
             self.intercept,
             columns,
-            in_place,
+            False,
             operator.threads,
         )
 
-    def _evaluators(self, X: Matrix, threads: int) -> Any:
+    def _evaluators(self, X: Matrix, threads: int) -> Iterator[Evaluator]:
         """Evaluators for consecutive blocks of rows."""
+        kernel, vectors = self.kernel, self.vectors
         if self._is_tiled():
-            in_place = (
-                X.shape[0] <= _FEW_ROWS
-                and self.kernel.name in _DIRECT_KERNELS
-                and not (is_sparse(X) or is_sparse(self.vectors))
-            )
-            operator = TiledOperator(
-                self.kernel, X, self.vectors, threads, False if in_place else None
-            )
-            yield self._evaluator(operator, self.terms, in_place)
+            few = X.shape[0] <= _FEW_ROWS and kernel.name in _DIRECT_KERNELS
+            if few and not (is_sparse(X) or is_sparse(vectors)):
+                formula = _uncentred_formula(kernel, X.shape[1])
+                samples = dense_samples(vectors), dense_samples(X)
+                yield Evaluator(formula, *samples, self.terms, self.intercept, None, True, threads)
+            else:
+                operator = TiledOperator(kernel, X, vectors, threads, False if few else None)
+                yield self._evaluator(operator, self.terms)
         elif self.kernel.name == "precomputed":
             yield self._evaluator(StoredOperator(X, threads), self.terms)
         elif row_count(self.vectors) == 0:
@@ -131,6 +142,12 @@ class Expansion(NamedTuple):
         else:
             for _, block in CallableOperator(self.kernel, X, self.vectors, threads).row_blocks():
                 yield self._evaluator(StoredOperator(block, threads), self.terms)
+
+
+@lru_cache(maxsize=64)
+def _uncentred_formula(kernel: Kernel, n_features: int) -> Formula:
+    row = np.empty((1, n_features))
+    return TiledOperator(kernel, row, row, 1, centred=False).formula
 
 
 def _joined(parts: list[Doubles]) -> Doubles:

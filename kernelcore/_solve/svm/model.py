@@ -12,18 +12,14 @@ from kernelcore._solve.arrays import (
     Matrix,
     canonical_csr,
     is_sparse,
-    offsets,
     row_count,
 )
+from kernelcore._solve.checks import altered
 from kernelcore._solve.kernel import Kernel
 from kernelcore._solve.svm import calibration
 from kernelcore._solve.svm.expansion import Expansion, Terms, dense_terms
 
 _ENTRIES_AT_ONCE = 2**20
-
-
-def altered(names: str) -> ValueError:
-    return ValueError(f"The model's internal representation was altered: see {names}.")
 
 
 class Model(NamedTuple):
@@ -57,7 +53,7 @@ class Model(NamedTuple):
     def terms(self) -> Terms:
         self._check()
         counts = self.class_counts
-        return dense_terms(self.coef) if counts is None else pair_terms(self.coef, offsets(counts))
+        return dense_terms(self.coef) if counts is None else pair_terms(self.coef, counts)
 
     def expansion(self) -> Expansion:
         if self.weights is None:
