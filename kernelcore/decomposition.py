@@ -12,15 +12,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._dask import lazy_on_dask
 from kernelcore._kernel_estimator import FeatureMap, KernelEstimator, output_type, own_copy
-from kernelcore._solve.arrays import Doubles, Matrix, as_matrix, is_sparse, row_count
-from kernelcore._solve.checks import check_bool, check_choice, check_int, check_real
+from kernelcore._solve.arrays import (
+    Doubles,
+    Matrix,
+    aligned_doubles,
+    as_matrix,
+    is_sparse,
+    row_count,
+)
+from kernelcore._solve.checks import altered, check_bool, check_choice, check_int, check_real
 from kernelcore._solve.eigen import Spectrum, leading_eigenpairs, linear_eigenpairs
 from kernelcore._solve.kernel import Kernel
 from kernelcore._solve.matrices import product_operator, square_operator
 from kernelcore._solve.resources import cache_bytes, thread_count
 from kernelcore._solve.ridge import solve_ridge
 from kernelcore._solve.storage import find_centre, subtract_centre
-from kernelcore._validation import all_or_nothing
+from kernelcore._validation import all_or_nothing, fitted_rows
 from kernelcore.ridge import rescue_bytes, warn_if_inexact
 
 __all__ = ["KernelPCA"]
@@ -200,13 +207,16 @@ class KernelPCA(FeatureMap, KernelEstimator):
         """Project samples on the components."""
         check_is_fitted(self)
         dtype, X = output_type(X), self._check_samples(X, reset=False)
+        if self.eigenvectors_.shape != (row_count(self.X_fit_), len(self.eigenvalues_)):
+            raise altered("X_fit_, eigenvectors_ and eigenvalues_")
         if len(self.eigenvalues_) == 0:
             return np.empty((row_count(X), 0), dtype)
         roots = np.sqrt(self.eigenvalues_)
         axes: Doubles = self.eigenvectors_ / np.where(roots > 0, roots, np.inf)
         # Axes that sum to zero centre the new rows' kernel values for free.
         axes -= axes.mean(axis=0)
-        X, known = subtract_centre(X, self._origin), subtract_centre(self.X_fit_, self._origin)
+        X = subtract_centre(X, self._origin)
+        known = subtract_centre(fitted_rows(self, "X_fit_"), self._origin)
         operator = product_operator(self._make_kernel(), X, known, thread_count(self.n_jobs))
         offsets = np.einsum("i,ij->j", self._means, axes)
         return (operator.dot(axes) - offsets).astype(dtype, copy=False)
@@ -216,7 +226,10 @@ class KernelPCA(FeatureMap, KernelEstimator):
         """Map components back to approximate samples. Needs ``fit_inverse_transform=True``."""
         if not hasattr(self, "dual_coef_"):
             raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
-        dtype, Z, known = output_type(X), as_matrix(X, "X"), self.X_transformed_fit_
+        dtype, Z = output_type(X), as_matrix(X, "X")
+        known = aligned_doubles(self.X_transformed_fit_)
+        if known.ndim != 2 or self.dual_coef_.shape != (len(known), self.n_features_in_):
+            raise altered("X_transformed_fit_ and dual_coef_")
         if Z.shape[1] != known.shape[1]:
             raise ValueError(f"X has {Z.shape[1]} components, but the fit has {known.shape[1]}.")
         kernel = _signed(self._make_kernel())

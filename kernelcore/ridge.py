@@ -16,6 +16,7 @@ from kernelcore._kernel_estimator import KernelEstimator, own_copy
 from kernelcore._solve.arrays import Doubles, as_matrix, is_sparse, row_count
 from kernelcore._solve.checks import (
     ParameterError,
+    altered,
     check_bool,
     check_choice,
     check_int,
@@ -26,7 +27,7 @@ from kernelcore._solve.matrices import product_operator, require_memory, square_
 from kernelcore._solve.resources import cache_bytes, memory_limit, thread_count
 from kernelcore._solve.ridge import RidgeFit, solve_ridge
 from kernelcore._solve.storage import find_centre, subtract_centre
-from kernelcore._validation import all_or_nothing, check_targets
+from kernelcore._validation import all_or_nothing, check_targets, fitted_rows
 
 __all__ = ["KernelRidge"]
 
@@ -164,7 +165,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         """Return shape (n_samples,) or (n_samples, n_targets), as y had."""
         check_is_fitted(self)
         X = subtract_centre(self._check_samples(X, reset=False), self._origin)
-        known = subtract_centre(self.X_fit_, self._origin)
+        known = subtract_centre(fitted_rows(self, "X_fit_"), self._origin)
+        if row_count(known) != len(self.dual_coef_):
+            raise altered("X_fit_ and dual_coef_")
         operator = product_operator(self._make_kernel(), X, known, thread_count(self.n_jobs))
         scores = operator.dot(self.dual_coef_.reshape(len(self.dual_coef_), -1)) + self._offset
         return scores[:, 0] if self.dual_coef_.ndim == 1 else scores

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._dask import lazy_on_dask
 from kernelcore._kernel_estimator import FEWER_COLUMNS, FeatureMap, output_type
-from kernelcore._solve.checks import check_choice, check_int
+from kernelcore._solve.checks import altered, check_choice, check_int
 from kernelcore._solve.fourier import fill_waves
 from kernelcore._solve.kernel import Kernel, resolve_gamma
 from kernelcore._solve.matrices import new_matrix, require_memory
@@ -75,5 +75,7 @@ class RBFSampler(FeatureMap, BaseEstimator):
         check_is_fitted(self)
         threads = thread_count(self.n_jobs)
         dtype, X = output_type(X), check_samples(self, X, "rbf", False, threads)
+        if self.random_weights_.shape != (X.shape[1], *self.random_offset_.shape):
+            raise altered("random_weights_ and random_offset_")
         out = new_matrix((X.shape[0], self._n_features_out), dtype, FEWER_COLUMNS)
         return fill_waves(X, self.random_weights_, self.random_offset_, out, threads)

@@ -19,12 +19,12 @@ from kernelcore._kernel_estimator import (
     own_copy,
 )
 from kernelcore._solve.arrays import Indices, Matrix, as_matrix, row_count, take_rows
-from kernelcore._solve.checks import ParameterError, check_choice, check_int
+from kernelcore._solve.checks import ParameterError, altered, check_choice, check_int
 from kernelcore._solve.landmarks import fill_features, inverse_root, pivoted_landmarks
 from kernelcore._solve.matrices import fill_matrix, new_matrix, require_memory, square_operator
 from kernelcore._solve.operator import KernelOperator, StoredOperator, kernel_operator
 from kernelcore._solve.resources import thread_count
-from kernelcore._validation import all_or_nothing
+from kernelcore._validation import all_or_nothing, fitted_rows
 
 
 class _LandmarkMap(FeatureMap, KernelEstimator):
@@ -43,11 +43,15 @@ class _LandmarkMap(FeatureMap, KernelEstimator):
             warnings.warn(message, stacklevel=4)
         return check_random_state(self.random_state).permutation(n)[:count].astype(np.int64)
 
-    def _against(self, X: Matrix, landmarks: Matrix, indices: Indices | None) -> KernelOperator:
-        """The kernel between checked samples and the landmarks."""
+    def _against(self, X: Matrix, name: str, indices: Indices | None) -> KernelOperator:
+        """The kernel between checked samples and the landmarks in the attribute `name`."""
+        landmarks = fitted_rows(self, name)
         if self.kernel == "precomputed":
             X = X.take(indices, axis=1)
-        return kernel_operator(self._make_kernel(), X, landmarks, thread_count(self.n_jobs))
+        operator = kernel_operator(self._make_kernel(), X, landmarks, thread_count(self.n_jobs))
+        if not 0 < operator.shape[1] == row_count(landmarks if indices is None else indices):
+            raise altered(name)
+        return operator
 
 
 class LandmarkFeatures(_LandmarkMap):
@@ -107,7 +111,7 @@ class LandmarkFeatures(_LandmarkMap):
             self.landmarks_ = own_copy(self._given_points())
         else:
             self.landmarks_ = take_rows(X, self.landmark_indices_)
-        self._against(X, self.landmarks_, np.arange(1))  # refuses data that the kernel cannot take
+        self._against(X, "landmarks_", self.landmark_indices_)  # refuses data unfit for the kernel
         return self
 
     def _given_points(self) -> Matrix:
@@ -136,8 +140,9 @@ class LandmarkFeatures(_LandmarkMap):
         """Return the kernel between each row and each landmark."""
         check_is_fitted(self)
         dtype, X = output_type(X), self._check_samples(X, reset=False)
-        out = new_matrix((row_count(X), self._n_features_out), dtype, "Use fewer landmarks.")
-        return fill_matrix(self._against(X, self.landmarks_, self.landmark_indices_), out)
+        operator = self._against(X, "landmarks_", self.landmark_indices_)
+        out = new_matrix(operator.shape, dtype, "Use fewer landmarks.")
+        return fill_matrix(operator, out)
 
 
 class Nystroem(_LandmarkMap):
@@ -222,6 +227,8 @@ class Nystroem(_LandmarkMap):
         """Return the kernel against the landmarks, times `normalization_`."""
         check_is_fitted(self)
         dtype, X = output_type(X), self._check_samples(X, reset=False)
-        out = new_matrix((row_count(X), self._n_features_out), dtype, FEWER_COLUMNS)
-        operator = self._against(X, self.components_, self.component_indices_)
+        operator = self._against(X, "components_", self.component_indices_)
+        if self.normalization_.shape != (operator.shape[1],) * 2:
+            raise altered("normalization_")
+        out = new_matrix(operator.shape, dtype, FEWER_COLUMNS)
         return fill_features(operator, self.normalization_, out)
