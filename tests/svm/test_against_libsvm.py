@@ -95,12 +95,17 @@ def test_random_problem(seed):
     found, coef = audit(model, K, y, weights), np.abs(coefficients_by_row(model, len(X)))
     mass = model.nu * weights.sum() if Estimator is NuSVC else coef.sum()
     rounding = 1e-13 * (np.abs(K).max() * mass + np.abs(y).max())
+    cancelled = 0
+    if Estimator is NuSVR:  # its coefficients are differences of multipliers that may be far larger
+        mass = max(mass, model.nu * model.C * weights.sum())
+        cancelled = 1e-15 * mass
+        rounding += cancelled * np.abs(K).max()
     for warning in caught:
         # Only double precision itself excuses a fit.
         assert warning.category is ConvergenceWarning, warning.message
         assert "rounding" in str(warning.message), warning.message
         assert found.gap < 100 * rounding or "margin" in str(warning.message)
-    assert found.infeasibility < 1e-9
+    assert found.infeasibility < 1e-9 + cancelled / (coef.sum() or 1)
     allowed = max(model.tol, model.kkt_gap_ if caught else 0) + rounding
     assert found.gap <= allowed
     if not (caught and Estimator is NuSVC):  # with no margin, its scale is arbitrary
@@ -110,6 +115,7 @@ def test_random_problem(seed):
     if len(coef) == 1:
         expected = K @ coefficients_by_row(model, len(X))[0] + model.intercept_
         slack = 1e-12 * (np.abs(K).max() * coef.sum() + np.abs(expected).max())
+        slack += cancelled * np.abs(K).max()
         np.testing.assert_allclose(scores(model, convert(X)), expected, rtol=0, atol=slack)
     assert sp.issparse(model.dual_coef_) == sp.issparse(convert(X))
 

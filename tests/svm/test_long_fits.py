@@ -1,19 +1,16 @@
-"""Limits, resuming, progress, interrupts, memory and processes."""
+"""Limits, resuming, progress, interrupts and memory."""
 
-import multiprocessing
-import os
 import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import audit, naive_kernel
 from sklearn.exceptions import ConvergenceWarning
+from stress_cases import on_linux, resident_megabytes
 from svm_cases import (
     assert_optimal,
     every_classifier,
@@ -25,8 +22,6 @@ from svm_cases import (
 )
 
 from kernelcore import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
 def noise(n, d=50, classes=2):
@@ -111,10 +106,6 @@ def test_the_progress_bar_shows_the_gap(Estimator, verbose, capfd):
     assert not verbose or f"gap {model.kkt_gap_:.2g}" in last
 
 
-def resident_megabytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
-
-
 def interrupt(call, after):
     """Return the processor time that this thread spent after Ctrl-C, and the exception."""
     previous, spent = signal.signal(signal.SIGALRM, signal.default_int_handler), time.thread_time()
@@ -179,23 +170,3 @@ print(peak() - before - 3 * X.nbytes - limits.cache_bytes)
 def test_a_fit_stays_within_its_cache_and_three_times_the_data():
     excess = subprocess.check_output([sys.executable, "-P", "-c", MEASURE_PEAK])
     assert int(excess) < 100e6
-
-
-def fit_and_score(n):
-    X, y = noise(n, 20)
-    return SVC(n_jobs=2).fit(X, y).decision_function(X)
-
-
-@on_linux
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_child_can_fit():
-    expected = fit_and_score(2000)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert_array_equal(pool.apply_async(fit_and_score, [2000]).get(30), expected)
-    assert_array_equal(fit_and_score(2000), expected)
-
-
-def test_fits_in_several_threads_do_not_interfere():
-    with ThreadPoolExecutor(3) as pool:
-        for found in pool.map(fit_and_score, [1000] * 3):
-            assert_array_equal(found, fit_and_score(1000))

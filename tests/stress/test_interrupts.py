@@ -1,0 +1,76 @@
+"""A fit that fails or is interrupted leaves the earlier model, whole."""
+
+import copy
+import signal
+import time
+import warnings
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
+from stress_cases import case, every_model, on_linux, outputs
+from threadpoolctl import threadpool_info
+
+
+def was_interrupted(call, after):
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, after)
+        call()
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    except KeyboardInterrupt:
+        return True
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    return False
+
+
+def thread_limits():
+    return [library["num_threads"] for library in threadpool_info()]
+
+
+@on_linux
+@every_model
+def test_ctrl_c_at_random_moments(name):
+    earlier, rows, targets = case(name, seed=1)
+    old = outputs(earlier.fit(rows, targets), rows)
+    _, X, y = case(name, 600)
+    new, limits = outputs(copy.deepcopy(earlier).fit(X, y), rows), thread_limits()
+    model, start = copy.deepcopy(earlier), time.perf_counter()
+    model.fit(X, y)
+    seconds, interrupts = time.perf_counter() - start, 0
+    for share in np.random.default_rng(0).random(12) ** 2:
+        model = copy.deepcopy(earlier)
+        stopped = was_interrupted(lambda: model.fit(X, y), share * seconds + 1e-6)  # noqa: B023
+        interrupts += stopped
+        found = outputs(model, rows)
+        assert np.array_equal(found, new) or (stopped and np.array_equal(found, old))
+    assert interrupts
+    assert thread_limits() == limits
+    assert_array_equal(outputs(model.fit(X, y), rows), new)
+
+
+@every_model
+def test_a_failed_fit_changes_nothing(name):
+    model, X, y = case(name)
+    before, state = outputs(model.fit(X, y), X), dict(vars(model))
+    narrower = X[:, :5].copy()
+    narrower[-1, -1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(narrower, y)
+    assert vars(model).keys() == state.keys()
+    assert_array_equal(outputs(model, X), before)
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC"])
+def test_a_warning_raised_as_an_error_changes_nothing(name):
+    model, X, y = case(name)
+    before = outputs(model.fit(X, y), X)
+    with (
+        warnings.catch_warnings(action="error"),
+        pytest.raises(ConvergenceWarning, match="max_iter"),
+    ):
+        model.set_params(max_iter=1).fit(X[::2, :5], y[::2])
+    assert_array_equal(outputs(model, X), before)
