@@ -17,6 +17,7 @@ from kernelcore._solve.arrays import Doubles, Matrix
 from kernelcore._solve.checks import check_bool, check_real
 from kernelcore._solve.kernel import Kernel, make_kernel
 from kernelcore._solve.matrices import TooLargeError, require_memory, square_operator
+from kernelcore._solve.products import serial_blas
 from kernelcore._solve.resources import MEGABYTE, cache_bytes
 from kernelcore._solve.ridge_path import LEAVE_ONE_OUT_MATRICES, RidgePath, leave_one_out
 from kernelcore._solve.storage import find_centre, subtract_centre
@@ -89,7 +90,8 @@ def _fold_trials(
 def _leave_one_out_trials(study: Study, template: KernelRidge, share: Share) -> Iterator[Trial]:
     alphas, Y = np.unique(study.grid["alpha"]).astype(float), study.y.reshape(len(study.y), -1)
     operator = square_operator(template._make_kernel(), _samples(study, template), share.threads, 0)
-    predictions = leave_one_out(operator, Y, alphas, study.weights, template.fit_intercept)
+    with serial_blas(share.threads == 1 or len(Y) < 600):
+        predictions = leave_one_out(operator, Y, alphas, study.weights, template.fit_intercept)
     for alpha, own in zip(alphas.tolist(), predictions, strict=True):
         started = time.perf_counter()
         score = study.score(_known(study, own), 0) if np.isfinite(own).all() else np.nan

@@ -82,6 +82,12 @@ class SVMTask:
     def _answer(self, solution: Solution, method: str) -> Any:
         """What this method of the fitted estimator gives on the held-out rows."""
         rows, calibrated = self.study.splits[solution.point.fold].test, "proba" in method
+        if solution.unbeaten is not None and method == "predict":
+            labels, unsure = self.study.y[rows], ~solution.unbeaten[rows]
+            if unsure.any():
+                model = self._fitted(solution, False)
+                labels[unsure] = model.predict(take_rows(self.X, rows[unsure]))
+            return labels
         if solution.scores is None or calibrated:
             return getattr(self._fitted(solution, calibrated), method)(take_rows(self.X, rows))
         if self.n_classes is None:

@@ -26,6 +26,7 @@ from kernelcore._solve.svm.train import open_session, solve_chains
 # Longer chains are cut, so that memory does not grow with the grid.
 _CHAIN_VARIABLES = 500_000
 _HELD_COEFFICIENTS = 4_000_000
+_COSTLY = 200  # multiplications a kernel value
 
 
 class Point(NamedTuple):
@@ -38,6 +39,8 @@ class Solution(NamedTuple):
     point: Point
     assemble: Callable[[], tuple[Model, Indices]]
     scores: Doubles | None  # of every row, with the Model's sign; only for a single output
+    # Without scores: the rows that win every duel of their own class, which is so predicted.
+    unbeaten: NDArray[np.bool_] | None
     warning: str | None
 
 
@@ -94,10 +97,13 @@ class GridSolver:
         n_members = self.n_coef_rows * len(self.rows)
         dual = Dual()  # both kinds sum to zero, which is all that a session asks
         session = open_session(self.kernel, self.X, dual, self.limits, n_members * len(path))
-        if session.operator.formula.cost > 200 and len(path) > 3:
+        if session.operator.formula.cost > _COSTLY and len(path) > 3:
             # Costly rows are computed once and cached. Single precision would have every point
             # recompute its support vectors' scores.
             session.rounding = None
+            if 8 * len(self.rows) ** 2 <= self.limits.cache_bytes:
+                # Whole rows are needed sooner or later, so shrinking would only reorder them.
+                session.limits = self.limits._replace(shrinking=False)
         codes = None if self.pairs is None else self.targets
         layout = Layout(
             self.kernel, self.X, dual, session.operator, self.rows, self.n_coef_rows, codes
@@ -124,33 +130,43 @@ class GridSolver:
         for variant, point in enumerate(points):
             narrower[variant] = last_seen.get((point.fold, point.epsilon), -1)
             last_seen[point.fold, point.epsilon] = variant
-        scored = self.n_coef_rows == 1 and len(self.rows) == len(self.targets)
+        scores = unbeaten = None
+        if self.n_coef_rows == 1 and len(self.rows) == len(self.targets):
+            scores = np.empty_like(bounds)
+        elif self.pairs is not None:
+            unbeaten = np.tile(self.targets >= 0, (len(points), 1))
         parts: list[list[Coefficients]] = [[] for _ in points]
-        intercepts, outcomes, scores = [], [], None
+        intercepts, outcomes = [], []
         for lot in self._lots(len(points)):
             chains = Chains(lot.tasks, len(points))
+            targets = lot.signs[chains.member]
             solved = solve_chains(
                 session,
                 dual,
                 chains,
-                lot.signs[chains.member],
+                targets,
                 _by_variable(bounds, lot.tasks),
                 carry=carry,
                 narrower=narrower,
-                scored=scored,
+                scored=True,
             )
             for part, own in zip(parts, _by_variant(lot, chains, solved.coef), strict=True):
                 part.append(own)
             intercepts.append(solved.intercept.reshape(-1, len(points)))
             outcomes.append(solved.outcomes.reshape(-1, len(points)))
-            if scored:
-                scores = np.empty_like(bounds)
+            assert solved.scores is not None
+            if scores is not None:
                 scores[chains.variant, chains.rows] = solved.scores
+            if unbeaten is not None:
+                lost = np.flatnonzero(np.multiply(solved.scores, targets, out=solved.scores) <= 0)
+                variants = chains.variants[chains.starts.searchsorted(lost, "right") - 1]
+                unbeaten[variants, chains.rows[lost]] = False
         all_intercepts, all_outcomes = np.concatenate(intercepts).T, np.concatenate(outcomes).T
         for variant, point in enumerate(points):
             yield Solution(
                 point,
                 partial(layout.assemble, parts[variant], all_intercepts[variant].copy()),
                 None if scores is None else scores[variant],
+                None if unbeaten is None else unbeaten[variant],
                 shortfall(all_outcomes[variant], self.limits.tol),
             )

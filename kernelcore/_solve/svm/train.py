@@ -76,8 +76,9 @@ def solve_chains(
     coef = beta[0] if len(beta) == 1 else beta[0] + beta[1]
     if (scale != 1).any():
         coef *= chains.spread(scale)
+        scores = None if scores is None else scores * chains.spread(scale)
     if scores is not None:
-        scores = scores * chains.spread(scale) + chains.spread(intercept)
+        scores += chains.spread(intercept)
     return Solved(coef, intercept, outcomes, scores)
 
 
