@@ -32,8 +32,8 @@ OUTCOME = np.dtype([
     ("n_bounded", "i8"),
 ])
 
-# A problem that starts near its solution ends in a few rounds. Up to this size, shrinking then
-# saves less than it costs to reorder the cached rows.
+# Folds and the points of a grid end in a few rounds. Up to this size, shrinking then saves less
+# than it costs to reorder the cached rows.
 cdef int64_t UNSHRUNK_ROWS = 2500
 
 cdef struct Worker:
@@ -160,7 +160,7 @@ cdef class Batch:
         if same and self.carry is not None:
             problem.carry = self.carry[worker.problem]
         solver.settings.shrinking = self.shrinking and not (
-            problem.carry and problem.count <= UNSHRUNK_ROWS)
+            problem.count <= UNSHRUNK_ROWS and (problem.carry or self.narrower is not None))
         # Under a time limit, a problem may take twice its share of what is left.
         cdef double share = 2.0 * self.n_workers * problem.count / fetch_add(
             &self.waiting, -problem.count)
