@@ -35,7 +35,8 @@ def run_svm_grid(X, y):
     """Its defaults are this grid and five folds."""
     with tempfile.TemporaryDirectory() as folder:
         dump_svmlight_file(X, y, f"{folder}/scaled", zero_based=False)
-        command = ["svm-grid", "-gnuplot", "null", "-out", "null", "scaled"]
+        trainer = shutil.which("svm-train")  # svm-grid does not search the PATH
+        command = ["svm-grid", "-svmtrain", trainer, "-gnuplot", "null", "-out", "null", "scaled"]
         started = time.perf_counter()
         output = subprocess.check_output(command, cwd=folder, text=True)
         seconds = time.perf_counter() - started
@@ -56,7 +57,7 @@ def main():
     X, X_test = scaler.fit_transform(X.toarray()), scaler.transform(X_test.toarray())
 
     contenders, accuracy = {"kernelcore": run_ours}, {}
-    if shutil.which("svm-grid") and not arguments.no_peer:
+    if shutil.which("svm-grid") and shutil.which("svm-train") and not arguments.no_peer:
         contenders["svm-grid"] = run_svm_grid
     for name, run in contenders.items():
         seconds, score, model = run(X, y)
