@@ -1,6 +1,7 @@
-"""Kernels by their definitions, as an oracle."""
+"""The kernel oracle with `gram`'s defaults, and samples for it."""
 
 import numpy as np
+from oracles import naive_kernel
 
 KERNELS = [
     "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "additive_chi2", "cosine", "tanimoto",
@@ -10,21 +11,7 @@ KERNELS = [
 def naive_gram(X, Y, kernel, gamma=None, degree=3, coef0=1.0):
     if gamma is None:
         gamma = 1.0 if kernel == "chi2" else 1 / X.shape[1]
-    a, b = X[:, None], Y[None]
-    if kernel in ("rbf", "laplacian"):
-        return np.exp(-gamma * (np.abs(a - b) ** (2 if kernel == "rbf" else 1)).sum(-1))
-    if kernel in ("chi2", "additive_chi2"):
-        distances = ((a - b) ** 2 / np.where(a + b > 0, a + b, 1)).sum(-1)
-        return np.exp(-gamma * distances) if kernel == "chi2" else -distances
-    dots, left, right = X @ Y.T, (a * a).sum(-1), (b * b).sum(-1)
-    if kernel == "cosine":
-        return dots / np.where(left * right > 0, np.sqrt(left * right), 1)
-    if kernel == "tanimoto":
-        union = left + right - dots
-        return np.where(union > 0, dots / np.where(union > 0, union, 1), 1)
-    if kernel == "linear":
-        return dots
-    return (gamma * dots + coef0) ** degree if kernel == "poly" else np.tanh(gamma * dots + coef0)
+    return naive_kernel(X, Y, kernel, gamma, degree, coef0)
 
 
 def samples(n, d, kernel="rbf", density=1.0, seed=0):

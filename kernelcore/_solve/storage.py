@@ -88,7 +88,7 @@ def _compressed(X: Doubles, centre: Doubles | None) -> Samples | None:
     if np.count_nonzero(sample_rows(X) != centre) > _SPARSE_SHARE * sample_rows(X).size:
         return None
     arrays = survey.compress(X, centre, int(1.3 * _SPARSE_SHARE * X.size))
-    return arrays and Samples(arrays[0], *X.shape, *arrays[1:])
+    return arrays and Samples(arrays[0], len(X), X.shape[1], *arrays[1:])
 
 
 def _sparse_samples(matrices: list[Matrix], centre: Doubles | None) -> list[Samples]:

@@ -30,6 +30,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
     break_ties: bool
     multi_class: str
     random_state: Any
+    classes_: NDArray[Any]
 
     def _dual(self, weights: Doubles) -> tuple[Dual, Doubles]:
         """The dual to solve, and each row's bound."""
