@@ -87,6 +87,12 @@ def _map_rows(estimator: Any, name: str, X: Any) -> Any:
     # One made-up row gives the result's type and width, and any error that every row would.
     row = np.ones((1, X.shape[1]), X.dtype)
     empty = task.run(type(X._meta)(row) if is_sparse(X._meta) else row)[:0]
+    if isinstance(empty, np.ndarray) and empty.ndim == 2 and not np.isnan(X.shape[0]):
+        # A feature map can be a thousand times as wide as its input.
+        limit = dask.utils.parse_bytes(dask.config.get("array.chunk-size"))
+        most = max(1, limit // max(1, empty.itemsize * empty.shape[1]))
+        lengths = [min(most, n - start) for n in X.chunks[0] for start in range(0, n, most)]
+        X = X.rechunk({0: tuple(lengths)}) if max(X.chunks[0]) > most else X
     axes = "ik"[: empty.ndim]
     return da.blockwise(
         *(_run_chunk, axes, X, "ij", dask.delayed(task)(), None, empty, None),

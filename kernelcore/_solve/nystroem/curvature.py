@@ -55,7 +55,12 @@ def _count_levels(shard: Shard, *arguments: Any) -> list[Any]:
 
 
 def _sum_gram(
-    shard: Shard, basis: Basis, curvature: Curvature, projections: Doubles, threshold: float, seed: int
+    shard: Shard,
+    basis: Basis,
+    curvature: Curvature,
+    projections: Doubles,
+    threshold: float,
+    seed: int,
 ) -> list[Doubles]:
     """Draw every landmark, and other rows with probability importance / threshold.
 
@@ -92,7 +97,9 @@ def estimate_hessian(
         (counts,) = rows.sum(_count_levels, shared, curvature, projections)
         sizes = np.cumsum(counts * _LEVELS) / _LEVELS + (counts.sum() - np.cumsum(counts))
         threshold = float(_LEVELS[(sizes <= sample).argmax()]) if counts.sum() > sample else 0.0
-    return rows.sum(_sum_gram, shared, curvature, projections, threshold, int(random.integers(2**62)))[0]
+    return rows.sum(
+        _sum_gram, shared, curvature, projections, threshold, int(random.integers(2**62))
+    )[0]
 
 
 def shifted_factor(gram: Doubles, shift: float, threads: int) -> Doubles:

@@ -19,12 +19,14 @@ from kernelcore._solve.arrays import Doubles, Indices
 from kernelcore._solve.nystroem import curvature
 from kernelcore._solve.nystroem.basis import TOO_LARGE, Basis
 from kernelcore._solve.nystroem.descent import Descent
-from kernelcore._solve.nystroem.line import add_bends, best_share, new_bends
+from kernelcore._solve.nystroem.line import add_bends, best_length, new_bends
 from kernelcore._solve.nystroem.rows import Rows, Shard
 from kernelcore._solve.products import serial_blas
 
 _FIRST_SAMPLE_PASSES, _SAMPLE_PASSES = 1, 2  # what a Hessian's rows may cost
-_FIRST_ROWS_PER_LANDMARK, _ROWS_PER_LANDMARK = 3, 6  # its least sample
+_FIRST_ROWS_PER_LANDMARK, _ROWS_PER_LANDMARK = 5, 8  # its least sample
+_EXACT_RATIO = 1.5  # with no more rows than this many samples, all are taken
+_GROWTH = 1.25  # of each sample over the last, so that a hard problem ends with exact Hessians
 _FACTOR_BYTES = 2**28  # past this, models share Hessians
 
 
@@ -61,8 +63,8 @@ class HingeFit(NamedTuple):
 
 
 def _sum_loss(shard: Shard, basis: Basis, contests: Contests, coef: Doubles) -> list[Doubles]:
-    """For the models' points and then their steps, in `coef`: the loss's slopes by coefficient;
-    the loss and the count of rows inside the margin; and the bends on the way."""
+    """The loss's slopes by coefficient, the loss and the count of rows inside the margin, and the
+    bends on the way. `coef` holds the ends of the models' steps, and then the steps."""
     count = len(contests.classes)
     slopes, totals, bends = np.zeros((len(coef), count)), np.zeros((2, count)), new_bends(count)
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
@@ -70,7 +72,8 @@ def _sum_loss(shard: Shard, basis: Basis, contests: Contests, coef: Doubles) -> 
             signs, costs = contests.terms(shard, block.place)
             scores = block.dot(coef[:-1]) + coef[-1]
             slack = 1 - signs * scores[:, :count]
-            add_bends(bends, slack, -signs * scores[:, count:], costs)
+            rates = -signs * scores[:, count:]
+            add_bends(bends, slack - rates, rates, costs)
             costs *= slack > 0
             pulls = signs * costs * slack
             slopes[:-1] -= 2 * block.transposed_dot(pulls)
@@ -80,13 +83,14 @@ def _sum_loss(shard: Shard, basis: Basis, contests: Contests, coef: Doubles) -> 
 
 
 class _Solver:
-    def __init__(self, rows: Rows, basis: Basis, contests: Contests) -> None:
+    def __init__(self, rows: Rows, basis: Basis, contests: Contests, tol: float) -> None:
         self.rows, self.basis, self.contests = rows, basis, contests
         self.shared, self.n_rows = rows.share(basis), len(rows.weights)
         count = len(contests.classes)
-        self.models = [Descent(basis.width) for _ in range(count)]
+        self.models = [Descent(basis.width, tol) for _ in range(count)]
         self.margin_counts = np.zeros(count)
         self.random = np.random.default_rng(0)
+        self.renewals = 0
         self.spent = 0.0  # multiplications, since the Hessians were renewed
 
     def pass_cost(self, going: Indices) -> float:
@@ -104,10 +108,9 @@ class _Solver:
             raise ValueError(TOO_LARGE)
         values = losses + (W * W).sum(axis=0) / 2
         for column, k in enumerate(going):
-            model, step = self.models[k], steps[:, column]
-            share = best_share(bends[:, column], model.gradient @ step, step @ step)
-            if model.consider(values[column], gradients[:, column].copy(), share):
-                self.margin_counts[k] = counts[column]
+            length = best_length(bends[:, column], self.models[k].point, steps[:, column])
+            self.models[k].advance(values[column], gradients[:, column].copy(), length)
+        self.margin_counts[going] = counts
         self.spent += self.pass_cost(going)
 
     def sample_size(self, going: Indices, passes: float, least: float) -> float:
@@ -121,40 +124,45 @@ class _Solver:
     def start(self, going: Indices) -> None:
         """At zero, every model has every row inside its margin, so one Hessian serves all."""
         sample = self.sample_size(going, _FIRST_SAMPLE_PASSES, _FIRST_ROWS_PER_LANDMARK)
-        if self.n_rows > 1.5 * sample:
+        if self.n_rows > _EXACT_RATIO * sample:
             self.renew(going, self.basis.width / 2)  # only to guide the next
         self.renew(going, sample)
 
     def renew(self, group: Indices, sample: float) -> None:
         """Give these models one Hessian, from about this many rows."""
         coef = self.basis.coefficients(np.column_stack([self.models[k].point for k in group]))
+        exact = self.margin_rows(group) <= _EXACT_RATIO * sample
         hessian = curvature.estimate_hessian(
             self.rows,
             self.basis,
             self.shared,
             curvature.Curvature(self.contests.take(group).curvatures, coef),
             self.random,
-            None if self.margin_rows(group) <= 1.5 * sample else sample,
+            None if exact else sample,
             self.models[group[0]].factor,
         )
         factor = curvature.shifted_factor(hessian, 1.0, self.rows.threads)
         for k in group:
-            self.models[k].restart(factor)
+            self.models[k].restart(factor, exact)
         self.spent = 0.0
 
-    def renew_if_it_pays(self, going: Indices, tol: float) -> None:
+    def renew_if_it_pays(self, going: Indices) -> None:
         most = max(1, _FACTOR_BYTES // (8 * self.basis.width**2))
         groups = np.array_split(going, min(len(going), most))
         sample = self.sample_size(going, _SAMPLE_PASSES / len(groups), _ROWS_PER_LANDMARK)
+        sample *= _GROWTH**self.renewals
         price = sum(
             curvature.factor_cost(self.basis, min(sample, self.margin_rows(group)))
             for group in groups
         )
-        left = max(self.models[k].passes_left(tol) for k in going) * self.pass_cost(going)
+        left = max(self.models[k].passes_left() for k in going) * self.pass_cost(going)
         price += len(groups) * (self.pass_cost(going[:1]) - curvature.PASS_OVERHEAD)
-        if min(self.spent, left / 2) >= price:
+        sampled = any(self.margin_rows(group) > _EXACT_RATIO * sample for group in groups)
+        # A new sample is as noisy as the last, so it gains less than an exact Hessian.
+        if min(self.spent, left / 2) >= (2 * price if sampled else price):
             for group in groups:
                 self.renew(group, sample)
+            self.renewals += sample < self.n_rows
 
 
 def fit_hinge(
@@ -166,13 +174,13 @@ def fit_hinge(
     report: Callable[[float, float], None] | None,
 ) -> HingeFit:
     """Iterate until each model's duality gap is under `tol` times its objective."""
-    solver, passes = _Solver(rows, basis, contests), 0
+    solver, passes = _Solver(rows, basis, contests, tol), 0
     going, first_gap = np.arange(len(solver.models)), 0.0
     while len(going) and passes < max_passes:
         if passes == 1:
             solver.start(going)
         elif passes:
-            solver.renew_if_it_pays(going, tol)
+            solver.renew_if_it_pays(going)
         solver.evaluate(going)
         passes += 1
         gaps = np.array([model.gap for model in solver.models])
@@ -183,5 +191,5 @@ def fit_hinge(
         if report:
             done = np.log(first_gap / gaps.max()) / np.log(first_gap / tol) if len(going) else 1.0
             report(done, gaps.max())
-    W = np.column_stack([model.point for model in solver.models])
+    W = np.column_stack([model.answer for model in solver.models])
     return HingeFit(basis.coefficients(W), passes, gaps, stalled)

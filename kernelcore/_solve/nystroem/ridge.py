@@ -57,7 +57,9 @@ def _weights(shard: Shard, place: slice, scores: Doubles) -> Doubles:
 
 def _estimate_gram(rows: Rows, basis: Basis, shared: Any, alphas: Doubles) -> Doubles:
     loss = curvature.Curvature(_weights, np.empty((basis.width, 0)))
-    estimate = partial(curvature.estimate_hessian, rows, basis, shared, loss, np.random.default_rng(0))
+    estimate = partial(
+        curvature.estimate_hessian, rows, basis, shared, loss, np.random.default_rng(0)
+    )
     budget = _SAMPLE_PASSES * curvature.pass_cost(basis, len(rows.weights), len(alphas))
     sample = max(curvature.affordable_rows(basis, budget), _ROWS_PER_LANDMARK * basis.width)
     if np.count_nonzero(rows.weights) <= _EXACT_RATIO * sample:
