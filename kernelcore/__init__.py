@@ -12,6 +12,9 @@ except ModuleNotFoundError as error:
     ) from error
 
 if TYPE_CHECKING:
+    from kernelcore import io as io
+    from kernelcore import plot as plot
+    from kernelcore._config import *  # noqa: F403
     from kernelcore.approximate import *  # noqa: F403
     from kernelcore.decomposition import *  # noqa: F403
     from kernelcore.features import *  # noqa: F403
@@ -26,6 +29,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, since importing scikit-learn takes over a second.
 _MODULES = {
+    "_config": ["show_config"],
     "approximate": ["NystroemRidge", "NystroemSVC"],
     "decomposition": ["KernelPCA"],
     "features": ["LandmarkFeatures", "Nystroem", "PolynomialMap", "RBFSampler"],

@@ -9,7 +9,6 @@ extension = {
   'c_args': cc.get_supported_arguments('-Wno-maybe-uninitialized'),  # Cython's own prange code
   'dependencies': [openmp, libm],
   'include_directories': core_include,
-  'override_options': ['optimization=3'],
   'install': true,
 }
 

@@ -16,7 +16,8 @@ CALLS = sorted({cell.call for cell in SAMPLE})
 
 def test_the_default_sample_covers_every_axis():
     sample = SAMPLE[:300]
-    assert {cell.call for cell in sample} == set(kernelcore.__all__) - {"KernelPerceptron"}
+    without_peer = {"KernelPerceptron", "show_config"}
+    assert {cell.call for cell in sample} == set(kernelcore.__all__) - without_peer
     assert len({cell.params.get("kernel") for cell in sample} - {None}) == 9
     assert len({cell.input for cell in sample}) == 6
     assert {cell.rows for cell in sample} >= {100, 100_000}
