@@ -1,4 +1,4 @@
-"""The main job on an installed kernelcore: fit, compare with scikit-learn, save, use the command."""
+"""The main job on an installed kernelcore: fit, predict, save, and the same by the command."""
 
 import subprocess
 import sysconfig
