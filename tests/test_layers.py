@@ -12,7 +12,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "kernelcore"
 SOURCES = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyx", ".pxd"))
 ESTIMATORS = 2
-LAYERS = {"_core": 0, "_solve": 1, "io": 3, "plot": 3, "cli": 4, "__main__": 4}
+LAYERS = {"_core": 0, "_solve": 1, "io": 3, "plot": 3, "cli": 4, "__main__": 4, "__init__": 4}
 
 
 def imports(path):

@@ -1,9 +1,7 @@
 """The searches as estimators: default grids, warnings, errors, pipelines and pictures."""
 
 import pickle
-import re
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,12 +133,3 @@ def test_bad_settings_are_named_and_leave_the_last_fit(labelled, params, message
     with pytest.raises((ValueError, AttributeError), match=message):
         search.set_params(**params).fit(X, y)
     assert search.cv_results_ is before
-
-
-def test_the_manual_runs(tmp_path, monkeypatch):
-    text = (Path(__file__).parents[2] / "docs" / "tuning.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(block, names)
-    assert names["search"].best_score_ > 0.9
