@@ -121,7 +121,7 @@ def main(arguments=None):
     parser.add_argument(
         "--ridge-rows", nargs="+", type=positive(int), default=[500_000, 10**6, 5 * 10**6]
     )
-    parser.add_argument("--ridge-landmarks", type=positive(int), default=1_000)
+    parser.add_argument("--ridge-landmarks", type=positive(int), default=500)
     options = parser.parse_args(arguments)
     if unknown := set(options.parts) - set(parts):
         parser.error(f"unknown part {unknown.pop()!r}: choose svc or ridge")

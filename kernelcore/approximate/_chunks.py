@@ -87,4 +87,5 @@ class ChunkedRows:
         while len(results) > 1:
             starts = range(0, len(results), _FAN_IN)
             results = [dask.delayed(_add)(*results[start : start + _FAN_IN]) for start in starts]
-        return [np.require(item, requirements=["C", "W"]) for item in results[0].compute()]
+        # Arrays arrive unaligned or read-only at times, and LAPACK would not factorise in place.
+        return [np.array(item, order="C") for item in results[0].compute()]
