@@ -14,7 +14,8 @@ enum {
     KC_TILE_ROWS = 6,  /* rows in a register tile */
     KC_BATCH = 48,     /* rows whose values against one panel stay in the L1 cache */
     KC_PAD = 16,       /* lanes in the widest vector */
-    KC_MAX_BLOCK = 2048 /* variables in a working set */
+    KC_MAX_BLOCK = 2048, /* variables in a working set */
+    KC_TOP_KEY = 8192    /* the greatest key by which variables are chosen */
 };
 
 enum { KC_DOT, KC_SQUARED, KC_ABSOLUTE, KC_CHI2, KC_LOOKUP };
@@ -42,6 +43,7 @@ typedef struct {
     const int32_t *indices; /* NULL when dense */
     int64_t count;
     double norm; /* the metric against the origin; the squared length for KC_DOT */
+    double near; /* a far row's expanded metrics are good enough beyond this */
 } kc_row;
 
 /* Up to KC_PANEL samples, transposed so that a vector holds one feature of several. */

@@ -33,7 +33,8 @@ static void pack_row(const kc_kernel *kernel, const kc_samples *samples, int64_t
     int64_t start = samples->indptr ? samples->indptr[id] : id * samples->n_features;
     int64_t count = samples->indptr ? samples->indptr[id + 1] - start : samples->n_features;
     const double *values = samples->values + start, *centre = kernel->centre;
-    *row = (kc_row){values, samples->indptr ? samples->indices + start : NULL, count, INFINITY};
+    const int32_t *indices = samples->indptr ? samples->indices + start : NULL;
+    *row = (kc_row){values, indices, count, INFINITY, INFINITY};
     if (!buffer) return;
     vec norm = {0};
     for (int64_t f = 0; f < count; f += LANES) {
@@ -43,6 +44,9 @@ static void pack_row(const kc_kernel *kernel, const kc_samples *samples, int64_t
     }
     row->values = buffer;
     row->norm = lane_sum(norm);
+    /* Single precision bounds a value's absolute error, and a small value's is small too. */
+    if (KC_SINGLE && row->norm > kernel->far_norm)
+        row->near = log(row->norm / kernel->far_norm) / fabs(kernel->scale) + 1e-4 * row->norm;
 }
 
 /* A dense panel is laid out [strip][feature][STRIP], so that a tile reads it in order. */

@@ -4,8 +4,6 @@
 
 #include "vector.h"
 
-#define TOP_KEY 8192
-
 /* `count` is a multiple of KC_PAD. */
 static void extremes(const double *scores, const double *rising, const double *falling,
                      int64_t count, double *range) {
@@ -22,8 +20,8 @@ static void rank(const double *scores, const double *offsets, int64_t count, dou
                  double scale, int32_t *keys) {
     typedef int32_t key_vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
     for (int64_t k = 0; k < count; k += LANES) {
-        vec key = ((load(scores + k) + load(offsets + k) - origin) * scale + 1) * (TOP_KEY / 2);
-        *(key_vec *)(keys + k) = __builtin_convertvector(vmin(vmax(key, splat(0)), splat(TOP_KEY)), key_vec);
+        vec key = ((load(scores + k) + load(offsets + k) - origin) * scale + 1) * (KC_TOP_KEY / 2);
+        *(key_vec *)(keys + k) = __builtin_convertvector(vmin(vmax(key, splat(0)), splat(KC_TOP_KEY)), key_vec);
     }
 }
 
@@ -35,7 +33,7 @@ static int64_t count_above(const int32_t *keys, int64_t count, int32_t threshold
 
 static int64_t largest(const int32_t *keys, int64_t count, int64_t wanted, int64_t *places) {
     /* Bisect until few keys lie in (low, high]: all above are taken, and some of those. */
-    int32_t low = 0, high = TOP_KEY;
+    int32_t low = 0, high = KC_TOP_KEY;
     int64_t above_low = count_above(keys, count, 0), above_high = 0;
     while (high - low > 1 && above_low > wanted + (above_high ? wanted / 8 : 0)) {
         int32_t middle = (low + high) / 2;

@@ -125,14 +125,24 @@ INLINE void far_sparse_row(int metric, const kc_row *row, const kc_panel *panel,
     }
 }
 
+INLINE int has_near_column(const kc_row *row, int width, const real *metrics) {
+    vec least = load(metrics);
+    for (int lane = LANES; lane < width; lane += LANES) least = vmin(load(metrics + lane), least);
+    return -lane_max(-least) < row->near;
+}
+
 INLINE void sparse_rows(int metric, double far_norm, const kc_row *rows, int n_rows,
                         const kc_panel *panel, real *out) {
-    for (int r = 0; r < n_rows; r++, out += KC_PANEL) {
-        if (metric != KC_DOT && rows[r].norm > far_norm) far_sparse_row(metric, rows + r, panel, out);
-        else if (panel->width <= LANES) sparse_strip(metric, 1, rows + r, panel, 0, out);
-        else
-            for (int lane = 0; lane < panel->width; lane += ROW_VECTORS * LANES)
-                sparse_strip(metric, ROW_VECTORS, rows + r, panel, lane, out);
+    for (const kc_row *row = rows; row < rows + n_rows; row++, out += KC_PANEL) {
+        int far = metric != KC_DOT && row->norm > far_norm;
+        if (!far || row->near < INFINITY) {
+            if (panel->width <= LANES) sparse_strip(metric, 1, row, panel, 0, out);
+            else
+                for (int lane = 0; lane < panel->width; lane += ROW_VECTORS * LANES)
+                    sparse_strip(metric, ROW_VECTORS, row, panel, lane, out);
+            far = far && has_near_column(row, panel->width, out);
+        }
+        if (far) far_sparse_row(metric, row, panel, out);
     }
 }
 

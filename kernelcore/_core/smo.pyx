@@ -32,7 +32,7 @@ cdef class Solver:
         self.cache = RowCache(cache_bytes)
         self.update = ScoreUpdate(self.variables, tiler, self.cache)
         self.levels = Levels(self.variables)
-        self.working_set = WorkingSet(self.variables)
+        self.working_set = WorkingSet(self.variables, tiler)
         self.block = Block(self.variables, tiler, self.cache)
         self.stage = FINISHED
 
@@ -157,11 +157,12 @@ cdef class Solver:
         self._shrink()
         self._prepare_columns()
         cdef bint crawling = self.steps > 50 * self.variables.n_free + 10 * self.variables.n_support
-        self.working_set.select(self.rounds, crawling, gap > self.first_gap)
+        self.working_set.select(self.rounds, crawling, gap > self.first_gap,
+                                self.update.is_costly() and not self.cache.evictions)
         self.block.build(self.working_set)
-        self.block.tol = min(0.9 * gap, max(
-            0.9 * self._target(), self._noise(), gap * (1e-3 if self.working_set.complete else 0.15)
-        ))
+        cdef double share = 1e-3 if self.working_set.complete else (
+            0.04 if self.working_set.local else 0.15)
+        self.block.tol = min(0.9 * gap, max(0.9 * self._target(), self._noise(), share * gap))
         self.stage = BLOCK
         return 0
 

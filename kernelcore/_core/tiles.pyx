@@ -113,9 +113,9 @@ cdef class Tiler:
             self.routines.pack_row(&self.kernel, &self.row_samples.raw, ids[r], values, &row)
             for k in range(row.count):
                 total[row.indices[k] if row.indices else k] += weights[r] * values[k]
-        row = kc_row(total, NULL, d, 0)
+        row = kc_row(total, NULL, d, 0, 0)
         if self.row_samples.raw.indptr:
-            row = kc_row(values, indices, 0, 0)
+            row = kc_row(values, indices, 0, 0, 0)
             for k in range(d):
                 values[row.count], indices[row.count] = total[k], k
                 row.count += total[k] != 0

@@ -92,7 +92,7 @@ cdef class ScoreUpdate:
             return True
         if self.cache.n_rows * self.cache.stride * self.cache.real_size < HOT_BYTES:
             return likely
-        return likely and saving >= READ_COST and saving * misses >= STORE_COST
+        return likely and saving >= 3 * READ_COST and saving * misses >= STORE_COST
 
     cdef void _find_slots(self, Term *terms) noexcept nogil:
         """Look every row up before claiming any, so that none of these is evicted."""
