@@ -20,6 +20,7 @@ cdef class Block:
     cdef double tol, work_at_build, since_newton
     cdef double removals  # a Newton solve's budget for leaving variables, in factorisations
     cdef bint finished
+    cdef double gain  # the objective's fall in the last commit
     cdef double magnitude  # the members' largest
     cdef int64_t[KC_MAX_BLOCK] members  # variables by group, or -1 for padding
     cdef int64_t[KC_MAX_BLOCK] positions

@@ -4,7 +4,7 @@ from cython.parallel cimport prange
 from libc.math cimport isfinite
 from libc.stdint cimport int64_t
 
-from kernelcore._core.simd cimport KC_PAD, KC_PANEL, current, kc_sink, round_up, set_real
+from kernelcore._core.simd cimport KC_PAD, KC_PANEL, current, get_real, kc_sink, round_up, set_real
 from kernelcore._core.variables cimport group_of, position_at
 
 # Work is counted in multiplications.
@@ -162,17 +162,23 @@ cdef class Block:
             self.work += cost + spent
             self.since_newton = 0
             self.removals *= 2
-        self.finished = self.work - self.work_at_build > WORK_PER_SOLVE
+        self.finished = self.work - self.work_at_build > min(WORK_PER_SOLVE, 2e4 * size * size)
         return taken
 
     cdef int commit(self, ScoreUpdate update) except -1 nogil:
         """Write the moves back, and queue the update of the active scores."""
         cdef int k
-        cdef double beta
+        cdef double beta, move
+        self.gain = 0
         update.begin(0, self.variables.active)
         for k in range(self.raw.size):
             beta = min(max(self.raw.beta[k], self.raw.lower[k]), self.raw.upper[k])
             if self.members[k] >= 0 and beta != self.variables.beta[self.members[k]]:
-                update.add(self.positions[k], beta - self.variables.beta[self.members[k]])
+                move = beta - self.variables.beta[self.members[k]]
+                # A group's moves sum to zero, so the shift of its gradient does not matter.
+                self.gain -= move / 2 * (
+                    self.variables.scores[self.positions[k]] + self.variables.linear[self.members[k]]
+                    + get_real(self.raw.gradient, k, self.tiler.single))
+                update.add(self.positions[k], move)
                 self.variables.assign(self.members[k], beta)
         return 0

@@ -55,7 +55,7 @@ cdef class Solver:
         self.stage, self.status = REVIEW, CONVERGED
         self.stalled = False
         self.steps = self.rounds = self.noisy_rounds = self.refreshes = 0
-        self.working_set.size = 0
+        self.working_set.reset()
         self.rounds_at_review = -1
         self.block.magnitude = self.first_gap = 0
         self.best_gap = INFINITY
@@ -170,6 +170,8 @@ cdef class Solver:
         self.steps += self.block.solve_some(self.settings.max_steps - self.steps)
         if self.block.finished:
             self.block.commit(self.update)
+            self.working_set.yields[self.working_set.local] = self.block.gain / (
+                self.update.n_terms + self.working_set.size)
             self.stalled = not self.update.pending()
             self.rounds += not self.stalled
             self.total_rounds += 1

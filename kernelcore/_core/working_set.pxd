@@ -15,10 +15,12 @@ cdef class WorkingSet:
     cdef double span  # violations larger than this count as equal
     cdef bint complete  # whether it holds every active variable that can move
     cdef bint local  # whether it is mostly one neighbourhood
+    cdef double[2] yields  # by `local`: the last such round's gain for each row that moved
     cdef int64_t[KC_MAX_BLOCK] members  # variables, the newest first
     cdef int64_t[KC_MAX_BLOCK] names  # the members as layer * stride + key, which swaps keep
     cdef Buffer memory
 
+    cdef void reset(self) noexcept nogil
     cdef int select(self, int64_t rounds, bint crawling, bint rough,
                     bint rows_cached) except -1 nogil
     cdef int _wanted(self, int64_t rounds, bint crawling) noexcept nogil

@@ -1,6 +1,6 @@
 """Choosing each round's variables: the worst violators, and free ones that interact with them."""
 cimport cython
-from libc.math cimport fabs, isfinite, sqrt
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
@@ -30,6 +30,10 @@ cdef class WorkingSet:
         self.variables, self.tiler = variables, tiler
         self.memory = Buffer()
 
+    cdef void reset(self) noexcept nogil:
+        self.size, self.local = 0, False
+        self.yields[0] = self.yields[1] = INFINITY
+
     cdef int _wanted(self, int64_t rounds, bint crawling) noexcept nogil:
         """Small at first, since easy problems end soon; then with room for the free variables."""
         cdef double size = min(5 * sqrt(self.variables.active), 64 * 2.0 ** min(rounds, 4))
@@ -48,6 +52,7 @@ cdef class WorkingSet:
 
         Of very many free variables, a scattered sample barely interacts, and each is revisited
         dozens of times. A `local` choice takes neighbours instead, at the price of a kernel row.
+        The kind that last yielded more is used; yields fall, so the other soon has a turn.
         """
         cdef int64_t[KC_MAX_BLOCK] kept
         cdef int wanted = self._wanted(rounds, crawling), side, k
@@ -56,7 +61,8 @@ cdef class WorkingSet:
         cdef int64_t position
         self.span = self.variables.gap * (0.52 if rough else 1)
         self.complete = self._take_all(wanted)
-        self.local = not rows_cached and self.variables.n_free > max(1.5 * wanted, 1500)
+        self.local = (not rows_cached and self.variables.n_free > max(1.5 * wanted, 1500)
+                      and self.yields[1] >= self.yields[0])
         if self.local:  # a few from everywhere let the regions trade their sums
             n_kept, n_worst = 0, max(wanted // 10, n_sides)
         if not self.complete:
