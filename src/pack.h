@@ -44,9 +44,11 @@ static void pack_row(const kc_kernel *kernel, const kc_samples *samples, int64_t
     }
     row->values = buffer;
     row->norm = lane_sum(norm);
-    /* Single precision bounds a value's absolute error, and a small value's is small too. */
-    if (KC_SINGLE && row->norm > kernel->far_norm)
-        row->near = log(row->norm / kernel->far_norm) / fabs(kernel->scale) + 1e-4 * row->norm;
+    if (!(row->norm > kernel->far_norm)) return;
+    /* Single precision bounds only a value's absolute error, which shrinks with the value.
+     * Double needs a distance that hardly cancels, or a value that underflows. */
+    double exponent = KC_SINGLE ? log(row->norm / kernel->far_norm) : 750;
+    row->near = MIN(row->norm / 4, exponent / fabs(kernel->scale) + 1000 * EPSILON * row->norm);
 }
 
 /* A dense panel is laid out [strip][feature][STRIP], so that a tile reads it in order. */

@@ -50,6 +50,7 @@ cdef class Solver:
     cdef double tolerance(self) noexcept nogil
     cdef double _noise(self) noexcept nogil
     cdef double _target(self) noexcept nogil
+    cdef bint _seeks_margin_in_vain(self) noexcept nogil
     cdef void _check_limits(self) noexcept nogil
     cdef bint _review_is_due(self) noexcept nogil
     cdef int _prepare_columns(self) except -1 nogil

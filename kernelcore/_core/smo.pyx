@@ -99,12 +99,23 @@ cdef class Solver:
             return max(0.85 * self.tolerance(), 0.5 * self._noise())
         return max(self.tolerance(), 16 * self._noise() if self.noisy_rounds > PATIENCE else 0)
 
+    cdef bint _seeks_margin_in_vain(self) noexcept nogil:
+        """With no margin the tolerance is zero, and an indefinite kernel can descend for ever."""
+        cdef double gap = self.variables.gap
+        if (not self.settings.relative or self.tiler.single or gap >= self.problem.tol
+                or self.steps < 200 * self.variables.count):
+            return False
+        return gap < 1000 * self._noise() or (
+            self.tolerance() == 0 and self.variables.objective() < 0)
+
     cdef void _check_limits(self) noexcept nogil:
         cdef double moment, closing
         if self.steps >= self.settings.max_steps:
             self.status = STEP_LIMIT
         elif self.variables.unbounded and self._noise() > 1e-3:
             self.status = UNBOUNDED  # rounding now swamps the margin of 1
+        elif self._seeks_margin_in_vain():
+            self.status = ROUNDING
         elif not isinf(self.deadline) and self.rounds > 0:
             # Leave time for the last review, which the reported gap needs.
             closing = self.levels.debt()

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, int64_t
 import numpy as np
 
 cdef int64_t CHUNK = 1 << 16
+cdef int64_t VALUES_PER_THREAD = 1 << 20  # a scan often follows BLAS, whose threads still spin
 
 ctypedef fused index:
     int32_t
@@ -31,7 +32,7 @@ def moments(const double[::1] values, const int64_t[::1] starts, double pivot, i
     cdef int64_t n = starts.shape[0] - 1, run
     result = np.empty((n, 2))
     cdef double[:, ::1] out = result
-    cdef int team = max(1, min(<int64_t>threads, values.shape[0] // CHUNK))
+    cdef int team = max(1, min(<int64_t>threads, values.shape[0] // VALUES_PER_THREAD))
     for run in prange(n, nogil=True, num_threads=team, schedule="static"):
         chunk_moments(&values[0] + starts[run], starts[run + 1] - starts[run], pivot, &out[run, 0])
     return result
@@ -39,7 +40,7 @@ def moments(const double[::1] values, const int64_t[::1] starts, double pivot, i
 
 def all_finite(const double[::1] values, int threads):
     cdef int64_t n = values.shape[0], start
-    cdef int team = max(1, min(<int64_t>threads, n // CHUNK))
+    cdef int team = max(1, min(<int64_t>threads, n // VALUES_PER_THREAD))
     cdef int64_t n_bad = 0
     if n <= CHUNK:
         return not has_non_finite(&values[0], n)

@@ -15,6 +15,8 @@ import numpy as np
 
 # Work is counted in multiplications.
 cdef double WORK_PER_THREAD = 2e5  # less does not repay waking a thread
+# Kernel values from outside mostly come from BLAS, whose idle threads then spin against ours.
+cdef double LOOKUPS_PER_THREAD = 3e7
 cdef double WORK_PER_SLICE = 4e8  # a few milliseconds, between checks for Ctrl-C
 cdef double PACKING_COST = 40  # of one value
 cdef int64_t ROW_BYTES = 8 << 20
@@ -26,7 +28,7 @@ cdef class Tiler:
                  Samples column_samples not None, int threads):
         self.formula, self.row_samples, self.column_samples = formula, row_samples, column_samples
         self.kernel = formula.raw
-        self.threads = threads
+        self.threads = threads if formula.callback is None else 1
         self.row_table, self.row_values = Buffer(), Buffer()
         self.scratch, self.held = Buffer(), Buffer()
         self.set_precision(False)
@@ -68,7 +70,8 @@ cdef class Tiler:
 
     cdef int team(self, double work) noexcept nogil:
         """The number of threads that this much work deserves."""
-        return <int>max(1.0, min(<double>self.threads, work / WORK_PER_THREAD))
+        work /= LOOKUPS_PER_THREAD if self.kernel.metric == KC_LOOKUP else WORK_PER_THREAD
+        return <int>max(1.0, min(<double>self.threads, work))
 
     cdef int64_t rows_at_once(self) noexcept nogil:
         cdef double row_bytes = 8 * self.row_samples.depth + 1

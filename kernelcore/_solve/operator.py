@@ -26,6 +26,7 @@ from kernelcore._solve.kernel import RECIPES, Kernel
 
 # Costs of one kernel value, in multiplications. The solver plans its caching by them.
 _FUNCTION_COST, _SPARSE_TERM_COST, _LOOKUP_COST, _CALLBACK_COST = 14, 2.5, 30, 2000
+_COSTLY, _STORED_COST = 200, 1000  # the latter covers a value's memory and all its lookups
 _TERM_COST = {"dot": 1, "squared": 1, "absolute": 1.5, "chi2": 5}
 # Centring rounds a value by epsilon times its distance from the centre, in kernel widths.
 _EXACT_REACH = 256.0
@@ -64,7 +65,9 @@ class KernelOperator(ABC):
 
     def magnitudes(self) -> Doubles:
         """m with |K(y_i, y_j)| at most about m_i * m_j."""
-        return np.sqrt(np.abs(self.diagonal()))
+        # An indefinite kernel's diagonal may say nothing about its size.
+        typical = np.abs(self.part(np.zeros(1, np.int64))).mean()
+        return np.sqrt(np.maximum(np.abs(self.diagonal()), typical))
 
     def single_rounding(self) -> Doubles | None:
         """r such that single precision errs on K(x_i, y_j) by under r_j * m_i, if it can serve."""
@@ -219,10 +222,6 @@ class StoredOperator(KernelOperator):
         products.row_products(self.K, np.require(V.T, np.float64, ["C", "A"]), out, self.threads)
         return out
 
-    def magnitudes(self) -> Doubles:
-        # An indefinite kernel's diagonal may say nothing about its size.
-        return np.maximum(super().magnitudes(), np.sqrt(np.abs(self.K[0]).mean()))
-
     def check_symmetric(self) -> None:
         """Refuse a training matrix that is not square, or asymmetric beyond rounding."""
         n, m = self.shape
@@ -328,11 +327,20 @@ def kernel_operator(
     return kind(kernel, X, X if Y is None else Y, threads)
 
 
-def training_operator(kernel: Kernel, X: Matrix, threads: int, cache_bytes: int) -> KernelOperator:
-    """K(X, X), checked for symmetry. A callable's values are computed once, if they fit."""
+def training_operator(
+    kernel: Kernel, X: Matrix, threads: int, cache_bytes: int, expected_values: int = 0
+) -> KernelOperator:
+    """K(X, X), checked for symmetry. If it fits, it is computed once for a callable, and for a
+    costly kernel of which the solver would otherwise compute more `expected_values`."""
     operator = kernel_operator(kernel, X, threads=threads)
-    if isinstance(operator, CallableOperator) and 8 * operator.shape[0] ** 2 <= cache_bytes:
+    size, cost = operator.shape[0] ** 2, operator.formula.cost
+    if isinstance(operator, TiledOperator):
+        pays = cost > _COSTLY and expected_values * cost > size * (cost + _STORED_COST)
+        if pays and 16 * size <= cache_bytes and operator.magnitudes().max() < 1e70:
+            return StoredOperator(operator.block(), threads, owned=True)
+        return operator
+    if isinstance(operator, CallableOperator) and 8 * size <= cache_bytes:
         operator = StoredOperator(operator.block(), threads, owned=True)
-    if isinstance(operator, (StoredOperator, CallableOperator)):
-        operator.check_symmetric()
+    assert isinstance(operator, (StoredOperator, CallableOperator))
+    operator.check_symmetric()
     return operator

@@ -71,7 +71,10 @@ def libsvm_audit(Estimator, parameters, K, y, weights):
     return found if found.infeasibility < 1e-9 else None
 
 
-@pytest.mark.parametrize("seed", range(N_PROBLEMS))
+NU_WITHOUT_MARGIN = {3691, 6116, 8571, 8771, 15936}
+
+
+@pytest.mark.parametrize("seed", sorted({*range(N_PROBLEMS), *NU_WITHOUT_MARGIN}))
 def test_random_problem(seed):
     rng = np.random.default_rng(seed)
     Estimator = ESTIMATORS[seed % 5]

@@ -158,3 +158,33 @@ def test_one_vs_rest_shares_its_kernel_values():
 
     SVC(kernel=kernel, multi_class="ovr").fit(X, y)
     assert sum(entries) <= 600**2
+
+
+@every_estimator
+def test_thousands_of_free_variables(Estimator):
+    """These are solved a neighbourhood at a time."""
+    X, y = problem(Estimator, 2600, 8)
+    model = Estimator(gamma=8.0)
+    model.set_params(**({"C": 100} if "C" in model.get_params() else {"nu": 0.2})).fit(X, y)
+    sizes = np.abs(model.dual_coef_)
+    assert (sizes < 0.999 * sizes.max()).sum() > 1600
+    assert_optimal(model, naive_kernel(X, X, gamma=8.0), y)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("size", [5, 30, 3000])
+def test_sparse_rows_far_from_the_origin(kernel, size):
+    """Rows that share a large indicator are close, though their norms nearly cancel."""
+    rng = np.random.default_rng(0)
+    X = np.hstack([rng.normal(size=(600, 3)), size * np.eye(60)[rng.integers(60, size=600)]])
+    y = X[:, 0] + rng.normal(size=600) > 0
+    model = SVC(kernel=kernel, gamma=0.5, C=10).fit(sp.csr_array(X), y)
+    K = naive_kernel(X, X, kernel=kernel, gamma=0.5)
+    assert_optimal(model, K, y)
+    expected = K[:, model.support_] @ dense(model.dual_coef_)[0] + model.intercept_
+    assert_allclose(model.decision_function(sp.csr_array(X)), expected, atol=1e-11)
+
+
+def test_a_small_costly_kernel_shared_by_many_pairs():
+    X, y = problem(SVC, 300, 400, classes=6)
+    assert_optimal(SVC(gamma=0.002).fit(X, y), naive_kernel(X, X, gamma=0.002), y)

@@ -17,6 +17,8 @@ from kernelcore._solve.svm.pairs import ClassPairs
 from kernelcore._solve.svm.qp import Chains, Tasks
 from kernelcore._solve.svm.session import Limits, Session, shortfall
 
+_VALUES_PER_VARIABLE = 650  # of the kernel, which even an easy problem computes
+
 
 class Start(NamedTuple):
     """An earlier model's support rows and coefficients, to resume from."""
@@ -43,9 +45,11 @@ class Solved(NamedTuple):
 def open_session(kernel: Kernel, X: Matrix, dual: Dual, limits: Limits, total: int) -> Session:
     """A session for `total` variables of this dual."""
     if kernel.name == "linear":
-        operator = TiledOperator(kernel, X, X, limits.threads, centred=dual.sums_to_zero)
-        return Session(operator, limits, total, linear_data=X)
-    return Session(training_operator(kernel, X, limits.threads, limits.cache_bytes), limits, total)
+        centred = TiledOperator(kernel, X, X, limits.threads, centred=dual.sums_to_zero)
+        return Session(centred, limits, total, linear_data=X)
+    expected = _VALUES_PER_VARIABLE * total
+    operator = training_operator(kernel, X, limits.threads, limits.cache_bytes, expected)
+    return Session(operator, limits, total)
 
 
 def solve_chains(
