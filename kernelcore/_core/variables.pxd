@@ -47,6 +47,7 @@ cdef class Variables:
     cdef int64_t n_free, n_support
     cdef double linear_size  # the largest linear term
     cdef bint unbounded
+    cdef bint reports_objective  # a fold or a point of a grid does not
     cdef int64_t *fronts  # the last partition's swaps
     cdef int64_t *backs
     cdef int64_t n_swaps

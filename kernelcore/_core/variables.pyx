@@ -67,6 +67,7 @@ cdef class Variables:
             self.anchor[position] = carry * net_beta(self, position)
             self.scores[position] = carry * self.scores[position] if carry else 0
             self.slack[position] *= carry
+        self.reports_objective = problem.carry == 0
         self.active, self.unbounded, self.linear_size = self.count, False, 0
         for layer in range(self.layers):
             self._load_layer(problem, layer, carry)
@@ -204,6 +205,7 @@ cdef class Variables:
         cdef int64_t position, n_flagged = 0, count = self.count
         cdef int layer
         cdef double least, most, high, low
+        cdef bint exact_objective = self.reports_objective
         cdef const double *scores = self.scores
         cdef const double *slack = self.slack
         cdef const double *beta
@@ -218,7 +220,7 @@ cdef class Variables:
             rising, falling = self.rising + layer * self.stride, self.falling + layer * self.stride
             for position in range(count):
                 flags[position] |= (slack[position] > 0) & (
-                    (beta[position] != 0)
+                    ((beta[position] != 0) & exact_objective)
                     | (scores[position] + rising[position] - 2 * slack[position] < high)
                     | (scores[position] + falling[position] + 2 * slack[position] > low))
         for position in range(count):
