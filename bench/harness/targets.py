@@ -1,5 +1,7 @@
 """The speed and memory targets. A ratio is the fastest peer's time over kernelcore's."""
 
+from statistics import geometric_mean
+
 from harness.contenders import ONE_THREAD, OUR_GRID
 from harness.outcome import by_group, mean_ratio
 from harness.workloads import PUBLIC, SVMS
@@ -8,7 +10,7 @@ MEGABYTE = 2**20
 
 # (group, phase): the least ratio as a geometric mean, and on each workload.
 RATIOS = {
-    ("svc", "fit"): (4, 1.5),
+    ("svc", "fit"): (6, 2),
     ("svc", "predict"): (2.5, 1),
     ("family", "fit"): (4, 2),
     ("family", "predict"): (None, 1),
@@ -17,6 +19,7 @@ RATIOS = {
     ("search", "fit"): (15, 10),
 }
 FIT_RATIO_OF = {"gram16": 8, "ridge": 8, "nystroem": 1.25, "svc_linear": 10}
+SVC_OVER_LIBSVM = 20  # As a geometric mean, over the faster of its two builds.
 UNSCALED_OVER_LIBSVM = 10
 SEARCH_OVER_OUR_GRID = 2
 TWO_THREADS_OVER_ONE = 1.6  # For svc fits that take one thread over a second.
@@ -47,6 +50,13 @@ def _speed_targets(outcomes):
         value, count = mean_ratio(groups.get(group, []), phase)
         if mean and count == sum(workload.group == group for workload in PUBLIC):
             yield f"{group} {phase}, geometric mean", value, mean
+
+    over_libsvm = [
+        min(filter(None, (each.ratio("fit", build) for build in ("sklearn", "libsvm"))), default=0)
+        for each in groups.get("svc", [])
+    ]
+    if sum(map(bool, over_libsvm)) == sum(workload.group == "svc" for workload in PUBLIC):
+        yield "svc fit over LIBSVM, geometric mean", geometric_mean(over_libsvm), SVC_OVER_LIBSVM
 
     for outcome in outcomes:
         name = outcome.workload.name

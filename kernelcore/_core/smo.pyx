@@ -100,13 +100,11 @@ cdef class Solver:
         return max(self.tolerance(), 16 * self._noise() if self.noisy_rounds > PATIENCE else 0)
 
     cdef bint _seeks_margin_in_vain(self) noexcept nogil:
-        """With no margin the tolerance is zero, and an indefinite kernel can descend for ever."""
-        cdef double gap = self.variables.gap
-        if (not self.settings.relative or self.tiler.single or gap >= self.problem.tol
-                or self.steps < 200 * self.variables.count):
-            return False
-        return gap < 1000 * self._noise() or (
-            self.tolerance() == 0 and self.variables.objective() < 0)
+        """With no margin the tolerance is zero, and an indefinite kernel can descend for ever.
+        So the longer a fit crawls, the higher above the noise it may stop, with a warning."""
+        cdef double passes = <double>self.steps / self.variables.count
+        return (self.settings.relative and not self.tiler.single and passes > 200
+                and self.variables.gap < min(self.problem.tol, passes ** 2 / 40 * self._noise()))
 
     cdef void _check_limits(self) noexcept nogil:
         cdef double moment, closing
