@@ -17,10 +17,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from kernelcore import SVC, SVR, LinearSVC, OneClassSVM
+from kernelcore import SVC, SVR, LinearSVC, Nystroem, OneClassSVM
 from kernelcore.plot import decision_boundary, search_heatmap, spectrum
 
 X, y = make_moons(60, noise=0.2, random_state=0)
@@ -171,3 +171,22 @@ def test_missing_matplotlib_names_the_extra():
     code = "import sys; sys.modules['matplotlib'] = None; import kernelcore.plot"
     run = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True)
     assert "kernelcore[plot]" in run.stderr
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        FunctionTransformer(np.log),
+        FunctionTransformer(np.arcsin),
+        Nystroem(kernel="chi2", n_components=20, random_state=0),
+    ],
+)
+def test_a_pipeline_that_refuses_values_beyond_the_points(step):
+    points = MinMaxScaler((0.01, 0.99)).fit_transform(X)
+    model = make_pipeline(step, LinearSVC(C=10)).fit(points, y)
+    assert np.abs(model.decision_function(lines(draw(model, points, y))[0])).mean() < 0.05
+
+
+def test_a_transformer_has_no_boundary():
+    with pytest.raises(ValueError, match="KernelPCA has no predict"):
+        draw(KernelPCA().fit(X), X)

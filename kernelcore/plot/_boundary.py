@@ -1,55 +1,25 @@
-"""Pictures of fitted models. Each function takes and returns matplotlib axes."""
+"""A model's regions in the plane of two features."""
 
 from collections.abc import Callable, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps, colors
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, RegressorMixin, is_outlier_detector, is_regressor
 from sklearn.inspection import DecisionBoundaryDisplay
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from kernelcore._solve.arrays import Doubles, as_matrix, is_sparse
 from kernelcore._solve.checks import check_int, check_weights
-
-try:
-    from matplotlib import colormaps, colors, patches, pyplot, ticker
-    from matplotlib.axes import Axes
-    from matplotlib.lines import Line2D
-except ModuleNotFoundError as error:
-    raise ImportError(
-        "kernelcore.plot needs matplotlib. Install the extra: pip install 'kernelcore[plot]'"
-    ) from error
-
-__all__ = ["decision_boundary", "search_heatmap", "spectrum"]
+from kernelcore.plot._common import PLAIN, axes_or_new, unwrap
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442")
 _INK = "#222222"
-# Without this, matplotlib reads a name such as "$5 to $9" as mathematics.
-_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-_POINT_AREA, _LEGEND_ENTRIES, _TICKS, _WRITTEN_CELLS = 18.0, 12, 12, 130
-_AXIS_ORDER = ("gamma", "C", "alpha", "nu", "epsilon")
-
-
-def _axes(ax: Axes | None) -> Axes:
-    return pyplot.subplots(layout="constrained")[1] if ax is None else ax
-
-
-def _unwrap(estimator: Any) -> tuple[list[Any], Any]:
-    """The steps that prepare the data, and the model at the end of any searches and Pipelines."""
-    steps = []
-    while True:
-        if isinstance(estimator, Pipeline):
-            steps += [step for _, step in estimator.steps[:-1] if hasattr(step, "transform")]
-            estimator = estimator[-1]
-        elif hasattr(estimator, "best_estimator_"):
-            estimator = estimator.best_estimator_
-        else:
-            return steps, estimator
+_POINT_AREA, _LEGEND_ENTRIES = 18.0, 12
 
 
 def _dense(X: Any) -> Any:
@@ -78,9 +48,17 @@ class _Plane:
         low, high = points.min(axis=0), points.max(axis=0)
         border = 0.12 * np.where(high > low, high - low, np.maximum(np.abs(high), 1))
         self.view = np.array([low - border, high + border])
-        # The chi2 kernels refuse negative values, which may begin just below the points.
-        only_positive = get_tags(_unwrap(estimator)[1]).input_tags.positive_only
-        self.corners = np.array([low, high + border]) if only_positive else self.view
+        # A chi2 kernel or a logarithm may refuse values that begin just outside the points.
+        boxes = self.view, np.array([low, high + border])
+        self.corners = next(filter(self._accepts, boxes), np.array([low, high]))
+
+    def _accepts(self, corners: Doubles) -> bool:
+        try:
+            with np.errstate(all="ignore"):
+                self.ask("predict", corners)
+        except ValueError:
+            return False
+        return True
 
     def ask(self, method: str, grid: Doubles) -> Any:
         if hasattr(self.X, "columns"):
@@ -149,7 +127,7 @@ def _positions(labels: Any, classes: NDArray[Any]) -> NDArray[np.intp]:
 
 def _support(estimator: Any, X: Any, points: Doubles) -> tuple[Doubles, NDArray[np.intp] | None]:
     """Where the support vectors lie, and their rows of X if X is the training data."""
-    steps, model = _unwrap(estimator)
+    steps, model = unwrap(estimator)
     if not hasattr(model, "support_vectors_"):
         return points[:0], None
     vectors, rows = _dense(model.support_vectors_), model.support_
@@ -163,7 +141,7 @@ def _support(estimator: Any, X: Any, points: Doubles) -> tuple[Doubles, NDArray[
 
 
 def _has_margins(estimator: Any) -> bool:
-    model = _unwrap(estimator)[1]
+    model = unwrap(estimator)[1]
     by_name = any("SVC" in kind.__name__ for kind in type(model).__mro__)
     return by_name or "hinge" in str(getattr(model, "loss", ""))
 
@@ -173,7 +151,7 @@ def _legend(ax: Axes, names: Sequence[Any], palette: Doubles) -> None:
     # Names go in afterwards, since matplotlib may drop one that starts with an underscore.
     legend = ax.legend(handles, ["name"] * len(names), fontsize="small", handletextpad=0.1)
     for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=str(name), **_PLAIN)
+        text.set(text=str(name), **PLAIN)
 
 
 def decision_boundary(
@@ -211,10 +189,12 @@ def decision_boundary(
     matplotlib axes
     """
     check_is_fitted(estimator)
+    if not hasattr(estimator, "predict"):
+        raise ValueError(f"{type(estimator).__name__} has no predict, so no boundary to draw.")
     points = as_matrix(X, "X")
     if points.shape[1] != 2:
         raise ValueError(f"decision_boundary draws 2 features, but X has {points.shape[1]}.")
-    points, model = _dense(points), _unwrap(estimator)[1]
+    points, model = _dense(points), unwrap(estimator)[1]
     if getattr(model, "kernel", None) == "precomputed" and model is estimator:
         raise ValueError("A precomputed kernel has no values between the points: use a callable.")
     targets = None if y is None else column_or_1d(y)
@@ -222,7 +202,7 @@ def decision_boundary(
         raise ValueError(f"X has {len(points)} rows, but y has {len(targets)}.")
     weights = check_weights(sample_weight, len(points))
     resolution = check_int("resolution", resolution, 2, 4000)
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     plane = _Plane(estimator, X, points, resolution, ax)
 
     fill: Any = "#777777"
@@ -260,135 +240,6 @@ def decision_boundary(
         )
     ax.set(xlim=plane.view[:, 0], ylim=plane.view[:, 1])
     if hasattr(X, "columns"):
-        ax.set_xlabel(str(X.columns[0]), **_PLAIN)
-        ax.set_ylabel(str(X.columns[1]), **_PLAIN)
-    return ax
-
-
-def spectrum(model: Any, ax: Axes | None = None, **line_style: Any) -> Axes:
-    """Draw eigenvalues, largest first, on a logarithmic scale.
-
-    Parameters
-    ----------
-    model : fitted KernelPCA, Pipeline that ends in one, or array of eigenvalues
-        Eigenvalues that are not positive have no place on the scale, and are left out.
-    ax : matplotlib axes, optional
-    **line_style
-        Passed to ``ax.plot``, such as ``label`` or ``color``.
-
-    Returns
-    -------
-    matplotlib axes
-    """
-    if hasattr(model, "fit"):
-        check_is_fitted(model)
-        model = _unwrap(model)[1]
-        if not hasattr(model, "eigenvalues_"):
-            raise ValueError(f"{type(model).__name__} has no eigenvalues_ to draw.")
-        model = model.eigenvalues_
-    values = np.asarray(model, dtype=np.float64)
-    if values.ndim != 1 or not np.isfinite(values).all() or not (values > 0).any():
-        raise ValueError("Eigenvalues must be a 1D array of finite numbers, at least one positive.")
-    values = np.sort(values[values > 0])[::-1]
-    ax = _axes(ax)
-    style: dict[str, Any] = {"marker": "o" if len(values) <= 60 else "", "markersize": 4}
-    ax.plot(np.arange(1, len(values) + 1), values, **(style | line_style))
-    ax.set(xlabel="component", ylabel="eigenvalue", yscale="log")
-    ax.yaxis.set_minor_formatter(ticker.LogFormatter())
-    ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
-    return ax
-
-
-def _setting(params: dict[str, Any], name: str | None) -> tuple[int, Any]:
-    """A parameter's value as a key that sorts, numbers first. One grid of several may lack it."""
-    value = params.get(name, "unset") if name else ""
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    return (0, float(value)) if is_number else (1, str(value))
-
-
-def _short_name(name: str | None) -> str:
-    return (name or "").rpartition("__")[2]
-
-
-def _varied(candidates: Sequence[dict[str, Any]]) -> list[str]:
-    """The parameters that the search varied, those most worth an axis first."""
-    names = list(dict.fromkeys(name for params in candidates for name in params))
-    counts = {name: len({_setting(params, name) for params in candidates}) for name in names}
-    ranks = {name: rank for rank, name in enumerate(_AXIS_ORDER)}
-    names.sort(key=lambda name: (ranks.get(_short_name(name), len(ranks)), -counts[name]))
-    return [name for name in names if counts[name] > 1] or names[:2]
-
-
-def _number(value: float) -> str:
-    return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
-
-
-def _name_ticks(axis: Any, settings: list[tuple[int, Any]], **style: Any) -> None:
-    shown = range(0, len(settings), -(-len(settings) // _TICKS))
-    labels = [value if is_text else _number(value) for is_text, value in settings]
-    axis.set_ticks(shown, [labels[place] for place in shown], **_PLAIN, **style)
-
-
-def search_heatmap(search: Any, ax: Axes | None = None) -> Axes:
-    """Draw a search's mean test score over two parameters, and frame the best point.
-
-    Parameters
-    ----------
-    search : fitted search, or Pipeline that ends in one
-        Anything with GridSearchCV's ``cv_results_`` and ``best_params_``. If it varied more than
-        two parameters, each cell shows the best score over the others. Failed fits are blank.
-    ax : matplotlib axes, optional
-
-    Returns
-    -------
-    matplotlib axes
-    """
-    while isinstance(search, Pipeline):
-        search = search[-1]
-    if not (hasattr(search, "cv_results_") and hasattr(search, "best_params_")):
-        raise ValueError(
-            "search_heatmap needs a fitted search with cv_results_ and best_params_, "
-            f"which this {type(search).__name__} lacks."
-        )
-    results = search.cv_results_
-    metric = "score" if "mean_test_score" in results else getattr(search, "refit", None)
-    if f"mean_test_{metric}" not in results:
-        raise ValueError("The search has several metrics: name the one to draw with its `refit`.")
-    scores = np.asarray(results[f"mean_test_{metric}"], dtype=np.float64)
-    if not np.isfinite(scores).any():
-        raise ValueError("The search has no finite score to draw.")
-    candidates, varied = results["params"], _varied(results["params"])
-    across, up = [*varied, None, None][:2]
-    columns, rows = (sorted({_setting(p, name) for p in candidates}) for name in (across, up))
-
-    def cell(params: dict[str, Any]) -> tuple[int, int]:
-        return rows.index(_setting(params, up)), columns.index(_setting(params, across))
-
-    table = np.full((len(rows), len(columns)), np.nan)
-    for params, score in zip(candidates, scores, strict=True):
-        table[cell(params)] = np.fmax(table[cell(params)], score)
-    finite = table[np.isfinite(table)]
-    # The worst quarter shares one colour, which leaves the scale to the scores that matter.
-    floor = np.quantile(finite, 0.25, method="lower")
-    floor = floor if floor < finite.max() else finite.min()
-
-    ax = _axes(ax)
-    image = ax.imshow(table, origin="lower", aspect="auto", interpolation="nearest", vmin=floor)
-    bar = ax.figure.colorbar(image, ax=ax, extend="min" if floor > finite.min() else "neither")
-    others = f", best over {', '.join(map(_short_name, varied[2:]))}" if varied[2:] else ""
-    bar.set_label(f"mean test {metric}{others}", **_PLAIN)
-    if table.size <= _WRITTEN_CELLS and len(columns) <= _TICKS:
-        for row, column in np.argwhere(np.isfinite(table)):
-            score = table[row, column]
-            ink = "black" if image.to_rgba(score)[1] > 0.6 else "white"
-            text = f"{score:.3f}" if abs(score) < 10 else _number(score)
-            ax.text(column, row, text, ha="center", va="center", color=ink, fontsize="x-small")
-    row, column = cell(search.best_params_)
-    frame = patches.Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, clip_on=False)
-    ax.add_patch(frame).set(edgecolor="#d7191c", linewidth=2.5, zorder=3, gid="best")
-    _name_ticks(ax.xaxis, columns, rotation=45, ha="right", rotation_mode="anchor")
-    _name_ticks(ax.yaxis, rows)
-    alike = _short_name(across) == _short_name(up)
-    ax.set_xlabel(across or "" if alike else _short_name(across), **_PLAIN)
-    ax.set_ylabel(up or "" if alike else _short_name(up), **_PLAIN)
+        ax.set_xlabel(str(X.columns[0]), **PLAIN)
+        ax.set_ylabel(str(X.columns[1]), **PLAIN)
     return ax
