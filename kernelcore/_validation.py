@@ -39,7 +39,7 @@ def all_or_nothing(fit: _Fit) -> _Fit:
     return cast(_Fit, guarded)
 
 
-def _needs_only_finite_check(estimator: Any, X: Any, reset: bool) -> bool:
+def is_plain(estimator: Any, X: Any, reset: bool) -> bool:
     """Whether scikit-learn's slower checks could fault nothing in X but its values."""
     return (
         (type(X) in (np.ndarray, np.memmap) or is_sparse(X))
@@ -78,7 +78,7 @@ def check_samples(estimator: Any, X: Any, kernel: str, reset: bool, threads: int
         return X.tocsr() if is_sparse(X) else X
     if kernel == "precomputed" and is_sparse(X):
         raise TypeError("Sparse precomputed kernels are not supported: pass K.toarray().")
-    if _needs_only_finite_check(estimator, X, reset):
+    if is_plain(estimator, X, reset):
         X = canonical_csr(X) if is_sparse(X) else aligned_doubles(X)
         if survey.all_finite(stored_values(X), threads):
             if reset:

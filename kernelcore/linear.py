@@ -22,9 +22,9 @@ from kernelcore._solve.checks import (
     check_real,
     check_weights,
 )
-from kernelcore._solve.linear.models import Fit, Settings, fit_classes, fit_targets
+from kernelcore._solve.linear.models import Fit, Settings, fit_classes, fit_targets, sparse_scores
 from kernelcore._solve.resources import thread_count
-from kernelcore._validation import all_or_nothing, check_samples, check_targets
+from kernelcore._validation import all_or_nothing, check_samples, check_targets, is_plain
 
 __all__ = ["LinearSVC", "LinearSVR"]
 
@@ -83,9 +83,22 @@ class _LinearSVM(BaseEstimator):
                 stacklevel=4,
             )
 
+    def _suits_one_pass(self, X: Any) -> bool:
+        return (
+            sparse.issparse(X)
+            and X.format == "csr"
+            and is_plain(self, X, reset=False)
+            and type(self.coef_) is np.ndarray
+            and self.coef_.shape[-1] == X.shape[1]
+        )
+
     def _scores(self, X: Any) -> Doubles:
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
+        if self._suits_one_pass(X):
+            scores = sparse_scores(X, self.coef_, self.intercept_, thread_count(self.n_jobs))
+            if scores is not None:  # or else the checks below name the fault
+                return scores
         X = self._read(X, reset=False)
         with np.errstate(over="ignore", invalid="ignore"):
             scores = X @ self.coef_.T
@@ -187,8 +200,9 @@ class LinearSVC(ClassifierMixin, _LinearSVM):
         C, settings = check_real("C", self.C, 0), self._settings(penalty, squared)
         X = self._read(X, reset=True)
         weights = check_weights(sample_weight, X.shape[0])
-        self.classes_, codes = encode_labels(check_targets(self, y, len(weights)), weights)
-        factors = class_factors(self.class_weight, self.classes_, codes, weights)
+        labels = check_targets(self, y, len(weights))
+        self.classes_, codes = encode_labels(labels, weights)
+        factors = class_factors(self.class_weight, self.classes_, codes, weights, labels)
         self._store(fit_classes(X, codes, C * weights, factors, settings), settings)
         return self
 

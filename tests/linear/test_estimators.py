@@ -207,3 +207,42 @@ def test_prediction_refuses_broken_indices_and_overflow():
     X.indices[1] = 2**30
     with pytest.raises(ValueError, match="indices"):
         fitted.predict(X)
+
+
+def test_class_weight_may_name_a_class_that_weighs_nothing():
+    X, y = load_iris(return_X_y=True)
+    model = LinearSVC(class_weight={0: 2}).fit(X, y, sample_weight=y > 0)
+    assert_allclose(model.coef_, LinearSVC().fit(X[50:], y[50:]).coef_)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 20])
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+def test_sparse_scores_take_unsorted_and_repeated_columns(classes, index):
+    rng = np.random.default_rng(0)
+    model = LinearSVC() if classes else LinearSVR()
+    model.fit(rng.normal(size=(60, 30)), np.arange(60) % (classes or 7))
+    X = sparse.csr_array((3000, 30))
+    X.indptr = np.append(0, rng.integers(0, 50, 3000).cumsum()).astype(index)
+    X.indices = rng.integers(0, 30, X.indptr[-1]).astype(index)
+    X.data = rng.normal(size=X.indptr[-1])
+    score = model.decision_function if classes else model.predict
+    assert_allclose(score(X), score(X.toarray()), atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("array", "value", "message"),
+    [
+        ("data", np.nan, "NaN"),
+        ("data", np.inf, "infinity"),
+        ("indices", 4, "malformed"),
+        ("indices", -1, "malformed"),
+        ("indptr", 10**6, "malformed"),
+    ],
+)
+def test_sparse_scores_refuse_bad_rows(array, value, message):
+    X, y = load_iris(return_X_y=True)
+    model, X = LinearSVC().fit(X, y), sparse.csr_array(X)
+    model.coef_[:] = 0
+    getattr(X, array)[5] = value
+    with pytest.raises(ValueError, match=message):
+        model.predict(X)

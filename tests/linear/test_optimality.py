@@ -139,3 +139,13 @@ def test_a_start_from_a_sample_changes_nothing(name, params, monkeypatch):
     monkeypatch.setattr(newton, "_MANY_ROWS", 0)
     sampled = getattr(linear, name)(**params).fit(X, y)
     assert_allclose(objectives(sampled, X, y), objectives(plain, X, y), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("name", "params"), [MODELS[0], MODELS[1], *MODELS[3:]])
+@pytest.mark.parametrize("C", [1e-3, 1, 100])
+def test_compiled_steps_agree_with_the_general_ones(name, params, C, monkeypatch):
+    X, y = problem(name, 300, 12)
+    model = getattr(linear, name)(C=C, tol=1e-9, **params)
+    compiled = objectives(model.fit(X, y), X, y)
+    monkeypatch.setattr(newton, "_NARROW_WIDTH", 0)
+    assert_allclose(compiled, objectives(model.fit(X, y), X, y), rtol=2e-9)

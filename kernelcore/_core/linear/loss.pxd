@@ -11,12 +11,27 @@ cdef struct Terms:
     bint squared
 
 
+cdef struct Response:
+    int64_t size  # of the band
+    int64_t crossed  # rows that moved to another piece of beta(r)
+    double distance  # of beta from the centre, squared, in units of the objective
+
+
 cdef class Loss:
     cdef Terms terms
     cdef int64_t size
     cdef readonly object target, cost, lower, upper
     cdef readonly double epsilon
     cdef readonly bint squared
+
+    cdef Response respond_to(
+        self, const double *residual, double sharpness, const double *centre, double *beta,
+        double *change, double *band,
+    ) noexcept nogil
+    cdef double search_along(
+        self, double *residual, double sharpness, const double *beta, const double *rates,
+        double slope, double bend,
+    ) noexcept nogil
 
 
 cdef inline double clip(double value, double low, double high) noexcept nogil:

@@ -58,26 +58,33 @@ cdef class Loss:
     ):
         """Update beta, its change, and `band`: the cost in the band and zero elsewhere.
 
-        Return the size of the band, how many rows moved to another piece of beta(r), and the
-        squared distance of beta from `centre` in units of the objective.
+        Return the fields of a `Response`.
         """
+        cdef Response r
+        with nogil:
+            r = self.respond_to(&residual[0], sharpness, &centre[0], &beta[0], &change[0], &band[0])
+        return r.size, r.crossed, r.distance
+
+    cdef Response respond_to(
+        self, const double *residual, double sharpness, const double *centre, double *beta,
+        double *change, double *band,
+    ) noexcept nogil:
         cdef Terms t = self.terms
         cdef double new, curvature, distance = 0
         cdef int64_t i, size = 0, crossed = 0
-        with nogil:
-            for i in range(self.size):
-                new = slope_at(&t, i, residual[i], sharpness, &curvature)
-                size += curvature > 0
-                crossed += (
-                    (curvature != band[i])
-                    | ((curvature == 0) & (new != beta[i]))
-                    | ((t.epsilon > 0) & (new * beta[i] < 0))
-                )
-                distance += (new - centre[i]) * ((new - centre[i]) / t.cost[i])
-                change[i] = new - beta[i]
-                beta[i] = new
-                band[i] = curvature
-        return size, crossed, distance / sharpness
+        for i in range(self.size):
+            new = slope_at(&t, i, residual[i], sharpness, &curvature)
+            size += curvature > 0
+            crossed += (
+                (curvature != band[i])
+                | ((curvature == 0) & (new != beta[i]))
+                | ((t.epsilon > 0) & (new * beta[i] < 0))
+            )
+            distance += (new - centre[i]) * ((new - centre[i]) / t.cost[i])
+            change[i] = new - beta[i]
+            beta[i] = new
+            band[i] = curvature
+        return Response(size, crossed, distance / sharpness)
 
     def distances(self, const double[::1] residual, double sharpness, double[::1] out):
         """How far each residual is from the band."""
@@ -101,27 +108,35 @@ cdef class Loss:
         Scores rise by `rates` a unit step. `slope` is the objective's derivative at step zero,
         and `bend` is the penalty's second derivative.
         """
+        cdef double step
+        with nogil:
+            step = self.search_along(&residual[0], sharpness, &beta[0], &rates[0], slope, bend)
+        return step
+
+    cdef double search_along(
+        self, double *residual, double sharpness, const double *beta, const double *rates,
+        double slope, double bend,
+    ) noexcept nogil:
         cdef Terms t = self.terms
         cdef double step = 1, low = 0, high = INFINITY, first, second, curvature, new
         cdef int64_t i
-        with nogil:
-            for _ in range(SEARCH_STEPS):
-                first, second = slope + step * bend, 0
-                for i in range(self.size):
-                    new = slope_at(&t, i, residual[i] - step * rates[i], sharpness, &curvature)
-                    first -= rates[i] * (new - beta[i])
-                    second += curvature * rates[i] * rates[i]
-                if fabs(first) <= -1e-2 * slope:
-                    break
-                if first < 0:
-                    low = step
-                else:
-                    high = step
-                step -= first / (bend + sharpness * second)
-                if not low < step < high:
-                    step = 4 * low if high == INFINITY else low + (high - low) / (2 if low else 8)
-            else:
-                step = low
+        for _ in range(SEARCH_STEPS):
+            first, second = slope + step * bend, 0
             for i in range(self.size):
-                residual[i] -= step * rates[i]
+                new = slope_at(&t, i, residual[i] - step * rates[i], sharpness, &curvature)
+                first -= rates[i] * (new - beta[i])
+                second += curvature * rates[i] * rates[i]
+            if fabs(first) <= -1e-2 * slope:
+                break
+            if first < 0:
+                low = step
+            else:
+                high = step
+            step -= first / (bend + sharpness * second)
+            if not low < step < high:
+                step = 4 * low if high == INFINITY else low + (high - low) / (2 if low else 8)
+        else:
+            step = low
+        for i in range(self.size):
+            residual[i] -= step * rates[i]
         return step

@@ -14,7 +14,7 @@
 typedef double kc_quad __attribute__((vector_size(32), aligned(8), may_alias));
 #define KC_QUAD(pointer) (*(kc_quad *)(pointer))
 
-KC_CLONED static double kc_dense_dot(const double *x, const double *w, int64_t n)
+KC_CLONED static double kc_long_dot(const double *x, const double *w, int64_t n)
 {
     kc_quad even = {0}, odd = {0};
     double tail = 0;
@@ -28,11 +28,26 @@ KC_CLONED static double kc_dense_dot(const double *x, const double *w, int64_t n
     return (even[0] + even[2]) + (even[1] + even[3]) + tail;
 }
 
-KC_CLONED static void kc_dense_add(double factor, const double *x, double *w, int64_t n)
+KC_CLONED static void kc_long_add(double factor, const double *x, double *w, int64_t n)
 {
     int64_t j = 0;
     for (; j + 4 <= n; j += 4) KC_QUAD(w + j) += factor * KC_QUAD(x + j);
     for (; j < n; j++) w[j] += factor * x[j];
+}
+
+/* A clone is called through a pointer, which costs more than a short row's arithmetic. */
+static inline double kc_dense_dot(const double *x, const double *w, int64_t n)
+{
+    if (n >= 8) return kc_long_dot(x, w, n);
+    double total = 0;
+    for (int64_t j = 0; j < n; j++) total += x[j] * w[j];
+    return total;
+}
+
+static inline void kc_dense_add(double factor, const double *x, double *w, int64_t n)
+{
+    if (n >= 8) kc_long_add(factor, x, w, n);
+    else for (int64_t j = 0; j < n; j++) w[j] += factor * x[j];
 }
 
 static inline double kc_sparse_dot(const double *x, const int32_t *at, const double *w, int64_t n)

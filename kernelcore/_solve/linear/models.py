@@ -8,11 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelcore._core.linear.loss import Loss
-from kernelcore._solve.arrays import Doubles
-from kernelcore._solve.linear.design import Design, compress, without_empty_columns
+from kernelcore._core.linear.scores import add_scores
+from kernelcore._solve.arrays import Doubles, aligned_doubles
+from kernelcore._solve.linear.design import ROW_OVERHEAD, Design, compress, without_empty_columns
 from kernelcore._solve.linear.lasso import solve_l1
 from kernelcore._solve.linear.ridge import Solution, solve_l2
 from kernelcore._solve.linear.team import assemble
+
+_CLASSES_COUNTED = 4  # however many there are, tiny problems only queue for the interpreter
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,8 @@ def _solve(design: Design, loss: Loss, settings: Settings) -> Solution:
 
 def _fit(X: Any, loss_of: Callable[[int], Loss], count: int, settings: Settings) -> Fit:
     """Solve `count` problems on X side by side."""
-    fit = Fit(np.zeros((count, X.shape[1])), np.empty(count), np.empty(count), np.empty(count, int))
+    coef = np.zeros((count, X.shape[1]), order="F")  # a sparse row reads it by feature
+    fit = Fit(coef, np.empty(count), np.empty(count), np.empty(count, int))
     X, columns = without_empty_columns(X)
 
     def solve(k: int) -> None:
@@ -59,7 +63,8 @@ def _fit(X: Any, loss_of: Callable[[int], Loss], count: int, settings: Settings)
         fit.intercept[k] = settings.constant * solution.w[-1]
         fit.gaps[k], fit.iterations[k] = solution.gap, solution.iterations
 
-    with assemble(settings.threads, X.size) as team:
+    size = (X.size + ROW_OVERHEAD * X.shape[0]) * min(count, _CLASSES_COUNTED)
+    with assemble(settings.threads, size) as team:
         design = Design(compress(X), settings.constant, team)
         team.map(solve, range(count))
     return fit
@@ -90,3 +95,15 @@ def fit_targets(X: Any, y: Doubles, cost: Doubles, epsilon: float, settings: Set
     limit = np.full(len(y), np.inf) if settings.squared else cost
     loss = Loss(np.ascontiguousarray(y), cost, -limit, limit, epsilon, settings.squared)
     return _fit(X, lambda _: loss, 1, settings)
+
+
+def sparse_scores(X: Any, coef: Doubles, intercept: Any, threads: int) -> Doubles | None:
+    """X @ coef.T + intercept for unchecked CSR, or None if X is malformed or a score not finite."""
+    weights = aligned_doubles(coef.T).reshape(X.shape[1], -1)
+    scores = np.full((X.shape[0], weights.shape[1]), intercept, dtype=np.float64)
+    columns, starts = np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr, np.int64)
+    if columns.dtype not in (np.int32, np.int64):
+        return None
+    if not add_scores(aligned_doubles(X.data), columns, starts, weights, scores, threads):
+        return None
+    return scores.reshape(-1, *coef.shape[:-1]) if np.isfinite(scores).all() else None

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelcore._core.linear.loss import Loss
+from kernelcore._core.linear.narrow import NarrowSteps, has_settled
 from kernelcore._solve.arrays import Doubles, Indices
 from kernelcore._solve.linear.design import Design
 from kernelcore._solve.linear.systems import Overflow, choose_system
@@ -25,6 +26,12 @@ _MANY_ROWS = 100_000
 _SAMPLING = 10
 _SUBSET_WORK = 300_000  # a pass cheaper than this is not worth avoiding
 _SHARPEST = 1e7
+_NARROW_WIDTH, _NARROW_WORK = 64, 1_000_000  # beyond these, BLAS repays the calls from Python
+
+
+def _is_narrow(design: Design) -> bool:
+    fits = design.width <= _NARROW_WIDTH and design.pass_work <= _SUBSET_WORK
+    return fits and design.height * design.width**2 <= _NARROW_WORK
 
 
 class Newton:
@@ -48,6 +55,9 @@ class Newton:
         self._support = np.zeros(design.width)  # X' beta + pull
         self.steps = self._inner_steps = 0
         self.precise = False
+        self._narrow = None
+        if design.matrix is not None and not free_intercept and _is_narrow(design):
+            self._narrow = NarrowSteps(design.rows, loss, w, self.beta, self._band)
 
     def _begin(self, residual: Doubles, reach: float, centre: Doubles) -> None:
         """Start a stage from the plain residuals of w.
@@ -56,7 +66,6 @@ class Newton:
         """
         self.sharpness, self._centre = 1 / (1 / reach + self.loss.squared / 2), centre
         self.residual = residual + centre / (reach * self.loss.cost)
-        self._respond()
 
     def _respond(self) -> int:
         self._band_size, crossed, self._distance = self.loss.respond(
@@ -89,6 +98,15 @@ class Newton:
 
         With `near_size`, steps come from solving on about that many rows near the band.
         """
+        least_gain = max(accuracy, 1e-24)
+        if self._narrow is not None:
+            stage = self.residual, self.sharpness, self._centre
+            steps, settled = self._narrow.run(*stage, least_gain, max_steps)
+            self.steps, max_steps = self.steps + steps, max_steps - steps
+            if settled or max_steps == 0:
+                return settled
+            self.refresh()
+        self._respond()
         near = np.zeros(self.design.height, dtype=bool) if near_size else None
         for _ in range(max_steps):
             self.steps += 1
@@ -114,12 +132,12 @@ class Newton:
             )
             self.w += step * direction
             crossed = self._respond()
-            if step == 0 or -slope <= max(accuracy, 1e-24) * self._distance:
+            exact = near is None and self._system.exact
+            if has_settled(step, slope, least_gain * self._distance, crossed, exact):
                 return True
-            if near is None:
-                if crossed == 0 and self._system.exact and abs(step - 1) < 1e-2:
-                    return True
-            elif solved and step == 1 and (accuracy > 0 or not self._change[~near].any()):
+            if near is None or not solved or step != 1:
+                continue
+            if accuracy > 0 or not self._change[~near].any():
                 return True
         return False
 
@@ -143,7 +161,6 @@ class Newton:
         part.sharpness, part._centre = self.sharpness, self._centre[rows]
         part.residual, part.beta = self.residual[rows], self.beta[rows]
         part._support = self._support.copy()
-        part._respond()
         solved = part.minimise(accuracy, _STAGE_STEPS)
         self._inner_steps += part.steps
         return part.w - self.w, solved

@@ -58,6 +58,11 @@ def _newton_work(design: Design, squared: bool) -> float:
     return (300 if squared else 6000) * design.pass_work
 
 
+def _is_loosely_coupled(design: Design, loss: Loss) -> bool:
+    """Whether a typical step of descent lands on a bound, so that a few sweeps settle most rows."""
+    return not loss.squared and loss.cost @ design.norms < np.abs(loss.target).sum()
+
+
 def _descend(
     design: Design, loss: Loss, beta: Doubles, tol: float, max_iter: int, passes: float
 ) -> Solution:
@@ -94,7 +99,10 @@ def solve_l2(design: Design, loss: Loss, tol: float, max_iter: int) -> Solution:
     work = _newton_work(design, loss.squared)
     passes = work / (3 * design.pass_work)  # a shuffled pass that also writes costs triple
     fewest = _FEWEST_PASSES if design.width < design.height else _ROUND_PASSES
-    if passes > fewest and work > _SMALL_WORK:
+    worth_trying = passes > fewest and work > _SMALL_WORK
+    if _is_loosely_coupled(design, loss):
+        worth_trying, passes = True, max(passes, _FEWEST_PASSES)
+    if worth_trying:
         best = _descend(design, loss, beta, tol, (max_iter + 1) // 2, passes)
         if best.gap <= tol:
             return best

@@ -1,0 +1,139 @@
+"""Newton's steps on a few rows and features, where calls from Python would take most of the time.
+
+The rows are copied out by column, so that every product is one long vector operation.
+"""
+cimport cython
+from libc.math cimport fabs, isfinite, sqrt
+from libc.stdint cimport int64_t
+
+from kernelcore._core.linear.loss cimport Loss, Response
+from kernelcore._core.linear.rows cimport Rows, kc_dense_add, kc_dense_dot
+
+import numpy as np
+
+
+cdef bint solve_in_place(double *matrix, double *vector, int64_t n) noexcept nogil:
+    """Cholesky's method on the lower triangle. False if a pivot is not positive."""
+    cdef int64_t i, j
+    cdef double *row
+    for i in range(n):
+        row = matrix + i * n
+        for j in range(i):
+            row[j] = (row[j] - kc_dense_dot(row, matrix + j * n, j)) * matrix[j * n + j]
+        row[i] -= kc_dense_dot(row, row, i)
+        if not row[i] > 0:
+            return False
+        row[i] = 1 / sqrt(row[i])
+        vector[i] = (vector[i] - kc_dense_dot(row, vector, i)) * row[i]
+    for i in range(n - 1, -1, -1):
+        vector[i] *= matrix[i * n + i]
+        kc_dense_add(-vector[i], matrix + i * n, vector, i)
+    return True
+
+
+cpdef bint has_settled(
+    double step, double slope, double enough, int64_t crossed, bint exact
+) noexcept nogil:
+    """Whether a step gained under `enough`, or was a full and exact one on a single quadratic."""
+    return step == 0 or -slope <= enough or (exact and crossed == 0 and fabs(step - 1) < 1e-2)
+
+
+@cython.final
+cdef class NarrowSteps:
+    """Steps that update, in place, the arrays of the `Newton` that they belong to."""
+
+    cdef Loss loss
+    cdef double[:, ::1] columns, banded, hessian
+    cdef double[::1] w, beta, band, scaled, rates, gradient, direction
+    cdef int64_t[::1] members
+    cdef int64_t height, width
+
+    def __init__(self, Rows rows, Loss loss, w, beta, band):
+        self.loss, self.w, self.beta, self.band = loss, w, beta, band
+        self.height, self.width = len(beta), len(w)
+        block = np.empty((self.height, self.width))
+        rows.expand(np.ones(self.height), block, 0, self.height)
+        self.columns, self.banded = block.T.copy(), block.reshape(self.width, self.height)
+        self.hessian = np.empty((self.width, self.width))
+        self.scaled, self.rates = np.empty((2, self.height))
+        self.gradient, self.direction = np.empty((2, self.width))
+        self.members = np.empty(self.height, np.int64)
+
+    cdef void fill_hessian(self, double sharpness, int64_t band_size) noexcept nogil:
+        cdef int64_t i, j, k, size = self.height
+        cdef const double *columns = &self.columns[0, 0]
+        cdef const double *factors = &self.band[0]
+        cdef double *scaled = &self.scaled[0]
+        if 2 * band_size < size:
+            size = self.gather_band()
+            columns, factors = &self.banded[0, 0], &self.rates[0]
+        for j in range(self.width):
+            for i in range(size):
+                scaled[i] = factors[i] * columns[j * self.height + i]
+            for k in range(j + 1):
+                self.hessian[j, k] = kc_dense_dot(scaled, columns + k * self.height, size)
+                self.hessian[j, k] *= sharpness
+            self.hessian[j, j] += 1
+
+    cdef int64_t gather_band(self) noexcept nogil:
+        """Copy the band's rows to `banded` and their costs to `rates`, and count them."""
+        cdef int64_t i, j, size = 0
+        for i in range(self.height):
+            self.members[size], self.rates[size] = i, self.band[i]
+            size += self.band[i] > 0
+        for j in range(self.width):
+            for i in range(size):
+                self.banded[j, i] = self.columns[j, self.members[i]]
+        return size
+
+    cdef Response respond(
+        self, double *residual, double sharpness, const double *centre
+    ) noexcept nogil:
+        """Update the multipliers, and set the gradient to w - X' beta."""
+        cdef int64_t j
+        cdef Response response = self.loss.respond_to(
+            residual, sharpness, centre, &self.beta[0], &self.scaled[0], &self.band[0]
+        )
+        for j in range(self.width):
+            self.gradient[j] = self.w[j] - kc_dense_dot(
+                &self.columns[j, 0], &self.beta[0], self.height
+            )
+        return response
+
+    def run(
+        self, double[::1] residual, double sharpness, const double[::1] centre, double accuracy,
+        int64_t max_steps,
+    ):
+        """Return the steps taken and whether they settled. Trouble with rounding ends them too."""
+        cdef double *direction = &self.direction[0]
+        cdef double *rates = &self.rates[0]
+        cdef int64_t i, j, steps = 0
+        cdef double slope, step
+        cdef bint settled = False
+        cdef Response response
+        with nogil:
+            response = self.respond(&residual[0], sharpness, &centre[0])
+            while steps < max_steps and not settled:
+                self.fill_hessian(sharpness, response.size)
+                for j in range(self.width):
+                    direction[j] = -self.gradient[j]
+                if not solve_in_place(&self.hessian[0, 0], direction, self.width):
+                    break
+                slope = kc_dense_dot(&self.gradient[0], direction, self.width)
+                if not (isfinite(slope) and slope < 0):
+                    break
+                steps += 1
+                for i in range(self.height):
+                    rates[i] = 0
+                for j in range(self.width):
+                    kc_dense_add(direction[j], &self.columns[j, 0], rates, self.height)
+                step = self.loss.search_along(
+                    &residual[0], sharpness, &self.beta[0], rates, slope,
+                    kc_dense_dot(direction, direction, self.width),
+                )
+                kc_dense_add(step, direction, &self.w[0], self.width)
+                response = self.respond(&residual[0], sharpness, &centre[0])
+                settled = has_settled(
+                    step, slope, accuracy * response.distance, response.crossed, True
+                )
+        return steps, settled
