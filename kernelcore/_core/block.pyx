@@ -176,9 +176,9 @@ cdef class Block:
             if self.members[k] >= 0 and beta != self.variables.beta[self.members[k]]:
                 move = beta - self.variables.beta[self.members[k]]
                 # A group's moves sum to zero, so the shift of its gradient does not matter.
-                self.gain -= move / 2 * (
-                    self.variables.scores[self.positions[k]] + self.variables.linear[self.members[k]]
-                    + get_real(self.raw.gradient, k, self.tiler.single))
+                self.gain -= move / 2 * (self.variables.scores[self.positions[k]]
+                                         + self.variables.linear[self.members[k]]
+                                         + get_real(self.raw.gradient, k, self.tiler.single))
                 update.add(self.positions[k], move)
                 self.variables.assign(self.members[k], beta)
         return 0

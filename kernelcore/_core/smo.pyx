@@ -228,7 +228,7 @@ cdef class Solver:
 
     cdef int _review(self) except -1 nogil:
         """With every sample active: go on, recompute uncertain scores, or finish."""
-        cdef int64_t k, n_uncertain = 0
+        cdef int64_t n_uncertain = 0
         self.variables.measure()
         self.first_gap = self.first_gap or self.variables.gap
         cdef bint stuck = self.stalled and self.rounds == self.rounds_at_review

@@ -40,5 +40,6 @@ cdef class ScoreUpdate:
     cdef bint is_costly(self) noexcept nogil
     cdef bint _worth_keeping(self, int64_t position) noexcept nogil
     cdef void _find_slots(self, Term *terms) noexcept nogil
+    cdef void _fetch_ahead(self, Term *terms) noexcept nogil
     cdef int _load(self) except -1 nogil
     cdef void _combine(self, int64_t n_rows, int64_t stop) noexcept nogil

@@ -16,6 +16,7 @@ cdef double READ_COST = 16  # from the cache
 cdef double STORE_COST = 200  # in memory that is touched for the first time
 
 cdef int64_t HOT_BYTES = 4 << 20  # so few rows stay in the CPU's cache, and beat any kernel
+cdef int64_t LEAST_SPARSE_ROWS = 256  # packing wide sparse columns costs about as much as these
 cdef int64_t COLUMNS_PER_TASK = 2048
 
 
@@ -114,6 +115,26 @@ cdef class ScoreUpdate:
                     and self._worth_keeping(terms[k].position)):
                 terms[k].slot = self.cache.claim(key)
                 in_use += 1
+        if self.tiler.panels.features and self.is_costly() and terms[self.n_loaded - 1].known == 0:
+            self._fetch_ahead(terms)
+
+    cdef void _fetch_ahead(self, Term *terms) noexcept nogil:
+        """Pad a last lot of few fresh rows with violators', which are likely to be needed soon."""
+        cdef int64_t n_fresh = 0, k, key, room = self.variables.count - self.n_terms
+        if self.first + self.n_loaded < self.n_terms:
+            return
+        for k in range(self.n_loaded):
+            n_fresh += terms[k].known == 0
+        room = min(room, LEAST_SPARSE_ROWS - n_fresh, self.cache.capacity - self.cache.n_rows)
+        self.variables.measure()
+        self.variables.flag_contenders()
+        for k in range(self.variables.active):
+            key = self.variables.keys[k]
+            if room > 0 and self.variables.flags[k] and self.cache.slot_of[key] < 0:
+                terms[self.n_loaded] = Term(k, 0, self.cache.claim(key), 0)
+                self.n_loaded += 1
+                self.n_terms += 1
+                room -= 1
 
     cdef int _load(self) except -1 nogil:
         """Prepare the next lot of rows, those best known to the cache first."""

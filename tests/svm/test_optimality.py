@@ -188,3 +188,15 @@ def test_sparse_rows_far_from_the_origin(kernel, size):
 def test_a_small_costly_kernel_shared_by_many_pairs():
     X, y = problem(SVC, 300, 400, classes=6)
     assert_optimal(SVC(gamma=0.002).fit(X, y), naive_kernel(X, X, gamma=0.002), y)
+
+
+@every_estimator
+@pytest.mark.parametrize("cache_size", [0.3, 100])
+def test_long_rows_of_a_wide_sparse_matrix(Estimator, cache_size):
+    """Their kernel rows are fetched ahead of need."""
+    rng = np.random.default_rng(0)
+    X = sp.csr_array(rng.random((700, 4000)) * (rng.random((700, 4000)) < 0.025))
+    _, y = problem(Estimator, 700)
+    model = Estimator(gamma=0.02, cache_size=cache_size).fit(X, y)
+    K = (X @ X.T).toarray()
+    assert_optimal(model, np.exp(-0.02 * (K.diagonal() + K.diagonal()[:, None] - 2 * K)), y)
