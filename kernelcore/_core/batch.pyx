@@ -5,7 +5,7 @@ order with one cache, so no result depends on which worker takes which chain.
 """
 cimport cython
 from cython.parallel cimport prange
-from libc.math cimport INFINITY, fabs, log
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -220,15 +220,12 @@ cdef class Batch:
 
     def progress(self):
         """Return the variables solved, counting a share for problems under way, and their gap."""
-        cdef double done = self.finished, gap = 0, span
+        cdef double done = self.finished, gap = 0
         cdef Solver solver
         for solver in self.solvers:
             if solver.stage != FINISHED and solver.best_gap < INFINITY:
                 gap = max(gap, solver.variables.gap)
-                span = log(solver.first_gap / solver.problem.tol)
-                if span > 0:
-                    done += solver.variables.count * min(
-                        0.99, max(0.0, log(solver.first_gap / solver.best_gap) / span))
+                done += solver.variables.count * solver.share_done()
         return done, gap
 
     def statistics(self):

@@ -47,6 +47,7 @@ cdef class Solver:
                    double seconds) except -1 nogil
     cdef int advance(self) except -1 nogil
     cdef double work(self) noexcept nogil
+    cdef double share_done(self) noexcept nogil
     cdef double tolerance(self) noexcept nogil
     cdef double _noise(self) noexcept nogil
     cdef double _target(self) noexcept nogil

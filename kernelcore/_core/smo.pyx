@@ -7,7 +7,7 @@ every score whose rounding could matter is recomputed in double, and so is any f
 """
 cimport cython
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport INFINITY, fabs, isinf, sqrt
+from libc.math cimport INFINITY, fabs, isinf, log, sqrt
 from libc.stdint cimport int64_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
@@ -79,6 +79,15 @@ cdef class Solver:
 
     cdef double work(self) noexcept nogil:
         return self.update.work + self.block.work
+
+    cdef double share_done(self) noexcept nogil:
+        """An estimate. The gap hardly moves in a large fit's first half, but violators dwindle."""
+        cdef double span = log(self.first_gap / self.problem.tol)
+        if not span > 0:
+            return 0
+        cdef double left = sqrt(self.variables.mean_violation() / (self.first_gap / 2))
+        cdef double closed = log(self.first_gap / self.best_gap) / span
+        return 0.55 * max(0.0, 1 - left) + 0.4 * min(1.0, max(0.0, closed))
 
     cdef double tolerance(self) noexcept nogil:
         """The gap to reach."""

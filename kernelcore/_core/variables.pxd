@@ -61,6 +61,7 @@ cdef class Variables:
     cdef int64_t flag_uncertain(self) noexcept nogil
     cdef void partition(self, int64_t n_flagged) noexcept nogil
     cdef void multipliers(self, double *result) noexcept nogil
+    cdef double mean_violation(self) noexcept nogil
     cdef double objective(self) noexcept nogil
     cdef double _best_multiple(self, double carry) noexcept nogil
     cdef void _repair_sum(self, const Problem *problem, int group) noexcept nogil

@@ -268,6 +268,20 @@ cdef class Variables:
             else:
                 result[group] = least if isfinite(least) else most if isfinite(most) else 0
 
+    cdef double mean_violation(self) noexcept nogil:
+        """How far a sample's gradients are on the wrong side of their groups' multipliers."""
+        cdef double[2] levels
+        cdef double total = 0, excess
+        cdef int64_t position, variable
+        cdef int layer
+        self.multipliers(levels)
+        for layer in range(self.layers):
+            for position in range(self.active):
+                variable = layer * self.stride + position
+                excess = self.scores[position] - levels[group_of(self, layer)]
+                total += max(0.0, -excess - self.rising[variable], excess + self.falling[variable])
+        return total / self.count
+
     cdef double objective(self) noexcept nogil:
         cdef double total = 0
         cdef int64_t variable
