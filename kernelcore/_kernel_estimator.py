@@ -42,7 +42,7 @@ def _call_on_pairs(function: Callable[..., Any], A: Matrix, B: Matrix) -> Double
 
 def output_type(X: Any) -> type[np.floating]:
     """float32 for float32 input, and otherwise float64."""
-    types = list(X.dtypes) if hasattr(X, "columns") and hasattr(X, "dtypes") else None
+    types = set(getattr(X, "dtypes", ())) if hasattr(X, "columns") else None
     single = all(each == np.float32 for each in types or [getattr(X, "dtype", None)])
     return np.float32 if single else np.float64
 

@@ -1,5 +1,6 @@
 """Input validation for estimators, and fits that either complete or change nothing."""
 
+import sys
 from collections.abc import Callable, Mapping, Set
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -51,6 +52,26 @@ def is_plain(estimator: Any, X: Any, reset: bool) -> bool:
     )
 
 
+def _read_plain_frame(estimator: Any, X: Any, reset: bool, threads: int) -> Matrix | None:
+    """The values of a pandas DataFrame in which scikit-learn's slower checks would find nothing."""
+    if type(X) is not getattr(sys.modules.get("pandas"), "DataFrame", None) or 0 in X.shape:
+        return None
+    if not all(isinstance(each, np.dtype) and each.kind in "fiub" for each in X.dtypes.tolist()):
+        return None
+    names = X.columns.tolist()
+    if set(map(type, names)) != {str} or len(set(names)) < len(names):
+        return None
+    if not reset and names != list(getattr(estimator, "feature_names_in_", ())):
+        return None
+    values = aligned_doubles(X.to_numpy(np.float64))
+    if not survey.all_finite(stored_values(values), threads):
+        return None
+    if reset:
+        estimator.n_features_in_ = len(names)
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+    return values if len(names) == estimator.n_features_in_ else None
+
+
 def _holds_objects(X: Any) -> bool:
     """Whether X has no columns to count. Lists of equal length may be so only by chance."""
     return len(getattr(X, "shape", ())) != 2 or getattr(X, "dtype", None) == np.dtype(object)
@@ -84,6 +105,8 @@ def check_samples(estimator: Any, X: Any, kernel: str, reset: bool, threads: int
             if reset:
                 estimator.n_features_in_ = X.shape[1]
             return X
+    elif (values := _read_plain_frame(estimator, X, reset, threads)) is not None:
+        return values
     X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
     return canonical_csr(X) if is_sparse(X) else aligned_doubles(X)
 
