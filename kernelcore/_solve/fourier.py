@@ -14,6 +14,37 @@ from kernelcore._solve.storage import dense_samples
 _COSINE_COST = 16
 _CHUNK_ROWS, _CHUNK_VALUES = 1536, 2**20
 _FUSED_ROWS = 128  # fewer do not repay packing the frequencies
+_WIDE_FEATURES, _ALWAYS_WIDE = 48, 200
+
+
+def _cosines(angles: Doubles, threads: int) -> None:
+    """Turn angles into features, in place."""
+    count = angles.shape[1]
+    formula = Formula("lookup", "wave", _COSINE_COST, amplitude=np.sqrt(2 / count))
+    gram.fill(formula, dense_samples(angles), Samples(np.empty(0), count, 0), angles, threads)
+
+
+def is_wide(X: NDArray[Any], frequencies: NDArray[Any]) -> bool:
+    """Whether copying and checking X would cost more than fusing the cosine saves."""
+    least = min(max(_WIDE_FEATURES, frequencies.shape[1] // 2), _ALWAYS_WIDE)
+    return X.shape[1] >= least and X.dtype == frequencies.dtype
+
+
+def fill_from_wide_rows(
+    X: NDArray[Any], frequencies: NDArray[Any], phases: NDArray[Any], out: NDArray[Any]
+) -> bool:
+    """`fill_waves` for unchecked X. False if the product shows a value that needs checking."""
+    with np.errstate(all="ignore"):
+        np.matmul(X, frequencies, out=out)
+    if not -1e15 < out.min() <= out.max() < 1e15:
+        return False
+    out += phases
+    if out.dtype == np.float64:
+        _cosines(out, 1)
+    else:
+        np.cos(out, out=out)
+        out *= np.float32(np.sqrt(2 / len(phases)))
+    return True
 
 
 def fill_waves(
@@ -25,7 +56,6 @@ def fill_waves(
         raise ValueError("X has values too large to take the cosine of. Scale it.")
     amplitude = np.sqrt(2 / len(phases))
     if is_sparse(X) or X.shape[0] < _FUSED_ROWS:
-        formula = Formula("lookup", "wave", _COSINE_COST, amplitude=amplitude)
         frequencies = np.asarray(frequencies, dtype=np.float64)
         if not is_sparse(X):
             threads = 1  # the product is BLAS's, whose threads would stall ours
@@ -33,8 +63,7 @@ def fill_waves(
         def fill(rows: Indices, chunk: Doubles) -> None:
             some = X if len(rows) == len(out) else X[rows[0] : rows[-1] + 1]
             np.add(some @ frequencies, phases, out=chunk)
-            columns = Samples(np.empty(0), len(phases), 0)
-            gram.fill(formula, dense_samples(chunk), columns, chunk, threads)
+            _cosines(chunk, threads)
 
         return fill_in_chunks(out, fill)
 

@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 from kernelcore._dask import lazy_on_dask
 from kernelcore._kernel_estimator import FEWER_COLUMNS, FeatureMap, output_type
 from kernelcore._solve.checks import altered, check_choice, check_int
-from kernelcore._solve.fourier import fill_waves
+from kernelcore._solve.fourier import fill_from_wide_rows, fill_waves, is_wide
 from kernelcore._solve.kernel import Kernel, resolve_gamma
 from kernelcore._solve.matrices import new_matrix, require_memory
 from kernelcore._solve.resources import thread_count
-from kernelcore._validation import all_or_nothing, check_samples
+from kernelcore._validation import all_or_nothing, check_samples, is_plain
 
 
 class RBFSampler(FeatureMap, BaseEstimator):
@@ -74,8 +74,13 @@ class RBFSampler(FeatureMap, BaseEstimator):
         """Return ``sqrt(2 / n_components) * cos(X @ random_weights_ + random_offset_)``."""
         check_is_fitted(self)
         threads = thread_count(self.n_jobs)
-        dtype, X = output_type(X), check_samples(self, X, "rbf", False, threads)
-        if self.random_weights_.shape != (X.shape[1], *self.random_offset_.shape):
+        dtype, waves = output_type(X), (self.random_weights_, self.random_offset_)
+        if self.random_weights_.shape != (self.n_features_in_, *self.random_offset_.shape):
             raise altered("random_weights_ and random_offset_")
+        if type(X) is np.ndarray and is_plain(self, X, reset=False) and is_wide(X, waves[0]):
+            out = new_matrix((len(X), self._n_features_out), dtype, FEWER_COLUMNS)
+            if fill_from_wide_rows(X, *waves, out):
+                return out
+        X = check_samples(self, X, "rbf", False, threads)
         out = new_matrix((X.shape[0], self._n_features_out), dtype, FEWER_COLUMNS)
-        return fill_waves(X, self.random_weights_, self.random_offset_, out, threads)
+        return fill_waves(X, *waves, out, threads)

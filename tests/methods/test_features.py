@@ -111,3 +111,17 @@ def test_nystroem_with_every_row(form, kernel):
     Z, K = model.transform(form(X)), naive_gram(X, X, kernel)
     values, vectors = np.linalg.eigh(K)
     assert_allclose(Z @ Z.T, (vectors * np.abs(values)) @ vectors.T, atol=1e-9)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-5), (np.float64, 1e-13)])
+def test_fourier_features_of_wide_rows(form, dtype, tolerance):
+    X = np.random.default_rng(0).random((150, 200)).astype(dtype)
+    model = RBFSampler(gamma=0.01, n_components=30, random_state=0).fit(X)
+    angles = X.astype(float) @ model.random_weights_ + model.random_offset_
+    features = model.transform(form(X))
+    assert features.dtype == dtype
+    assert_allclose(features, np.sqrt(2 / 30) * np.cos(angles), atol=tolerance)
+    for value, cause in [(np.nan, "NaN"), (np.inf, "infinity")]:
+        X[70, 199] = value
+        with pytest.raises(ValueError, match=cause):
+            model.transform(form(X))
