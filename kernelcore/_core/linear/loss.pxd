@@ -2,19 +2,33 @@ from libc.math cimport fabs
 from libc.stdint cimport int64_t
 
 
-cdef struct Terms:
-    const double *target
-    const double *cost
-    const double *lower
-    const double *upper
-    double epsilon
-    bint squared
+cdef extern from "band.h" nogil:
+    ctypedef struct Terms "kc_terms":
+        const double *target
+        const double *cost
+        const double *lower
+        const double *upper
+        double epsilon
+        bint squared
 
+    ctypedef struct Response "kc_response":
+        int64_t size
+        bint crossed
+        double distance
 
-cdef struct Response:
-    int64_t size  # of the band
-    int64_t crossed  # rows that moved to another piece of beta(r)
-    double distance  # of beta from the centre, squared, in units of the objective
+    ctypedef struct Derivatives "kc_derivatives":
+        double first
+        double second
+
+    double clip "kc_clip"(double value, double low, double high)
+    Response kc_respond(
+        Terms t, int64_t n, const double *residual, double sharpness, const double *centre,
+        double *beta, double *change, double *band,
+    )
+    Derivatives kc_along(
+        Terms t, int64_t n, const double *residual, double sharpness, const double *beta,
+        const double *rates, double step,
+    )
 
 
 cdef class Loss:
@@ -24,19 +38,10 @@ cdef class Loss:
     cdef readonly double epsilon
     cdef readonly bint squared
 
-    cdef Response respond_to(
-        self, const double *residual, double sharpness, const double *centre, double *beta,
-        double *change, double *band,
-    ) noexcept nogil
     cdef double search_along(
         self, double *residual, double sharpness, const double *beta, const double *rates,
         double slope, double bend,
     ) noexcept nogil
-
-
-cdef inline double clip(double value, double low, double high) noexcept nogil:
-    value = low if value < low else value
-    return high if value > high else value
 
 
 cdef inline double shrink(double value, double amount) noexcept nogil:

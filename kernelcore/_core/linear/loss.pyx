@@ -17,15 +17,6 @@ cdef const double *first_of(const double[::1] array):
     return &array[0]
 
 
-cdef inline double slope_at(
-    const Terms *t, int64_t i, double residual, double sharpness, double *curvature
-) noexcept nogil:
-    cdef double beta = sharpness * t.cost[i] * shrink(residual, t.epsilon)
-    cdef bint in_band = (beta > t.lower[i]) & (beta < t.upper[i]) & (fabs(residual) >= t.epsilon)
-    curvature[0] = t.cost[i] * in_band
-    return clip(beta, t.lower[i], t.upper[i])
-
-
 cdef class Loss:
     """Costs are positive. A bound is zero, or the cost (infinity if squared) with its sign."""
 
@@ -62,29 +53,11 @@ cdef class Loss:
         """
         cdef Response r
         with nogil:
-            r = self.respond_to(&residual[0], sharpness, &centre[0], &beta[0], &change[0], &band[0])
-        return r.size, r.crossed, r.distance
-
-    cdef Response respond_to(
-        self, const double *residual, double sharpness, const double *centre, double *beta,
-        double *change, double *band,
-    ) noexcept nogil:
-        cdef Terms t = self.terms
-        cdef double new, curvature, distance = 0
-        cdef int64_t i, size = 0, crossed = 0
-        for i in range(self.size):
-            new = slope_at(&t, i, residual[i], sharpness, &curvature)
-            size += curvature > 0
-            crossed += (
-                (curvature != band[i])
-                | ((curvature == 0) & (new != beta[i]))
-                | ((t.epsilon > 0) & (new * beta[i] < 0))
+            r = kc_respond(
+                self.terms, self.size, &residual[0], sharpness, &centre[0], &beta[0], &change[0],
+                &band[0],
             )
-            distance += (new - centre[i]) * ((new - centre[i]) / t.cost[i])
-            change[i] = new - beta[i]
-            beta[i] = new
-            band[i] = curvature
-        return Response(size, crossed, distance / sharpness)
+        return r.size, r.crossed, r.distance
 
     def distances(self, const double[::1] residual, double sharpness, double[::1] out):
         """How far each residual is from the band."""
@@ -117,22 +90,19 @@ cdef class Loss:
         self, double *residual, double sharpness, const double *beta, const double *rates,
         double slope, double bend,
     ) noexcept nogil:
-        cdef Terms t = self.terms
-        cdef double step = 1, low = 0, high = INFINITY, first, second, curvature, new
+        cdef double step = 1, low = 0, high = INFINITY, first
+        cdef Derivatives loss
         cdef int64_t i
         for _ in range(SEARCH_STEPS):
-            first, second = slope + step * bend, 0
-            for i in range(self.size):
-                new = slope_at(&t, i, residual[i] - step * rates[i], sharpness, &curvature)
-                first -= rates[i] * (new - beta[i])
-                second += curvature * rates[i] * rates[i]
+            loss = kc_along(self.terms, self.size, residual, sharpness, beta, rates, step)
+            first = slope + step * bend + loss.first
             if fabs(first) <= -1e-2 * slope:
                 break
             if first < 0:
                 low = step
             else:
                 high = step
-            step -= first / (bend + sharpness * second)
+            step -= first / (bend + loss.second)
             if not low < step < high:
                 step = 4 * low if high == INFINITY else low + (high - low) / (2 if low else 8)
         else:

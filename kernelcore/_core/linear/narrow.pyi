@@ -6,7 +6,7 @@ from kernelcore._core.linear.rows import Rows
 
 _Floats = NDArray[np.float64]
 
-def has_settled(step: float, slope: float, enough: float, crossed: int, exact: bool) -> bool: ...
+def has_settled(step: float, slope: float, enough: float, crossed: bool, exact: bool) -> bool: ...
 
 class NarrowSteps:
     def __init__(

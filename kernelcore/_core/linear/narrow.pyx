@@ -6,7 +6,7 @@ cimport cython
 from libc.math cimport fabs, isfinite, sqrt
 from libc.stdint cimport int64_t
 
-from kernelcore._core.linear.loss cimport Loss, Response
+from kernelcore._core.linear.loss cimport Loss, Response, kc_respond
 from kernelcore._core.linear.rows cimport Rows, kc_dense_add, kc_dense_dot
 
 import numpy as np
@@ -32,10 +32,10 @@ cdef bint solve_in_place(double *matrix, double *vector, int64_t n) noexcept nog
 
 
 cpdef bint has_settled(
-    double step, double slope, double enough, int64_t crossed, bint exact
+    double step, double slope, double enough, bint crossed, bint exact
 ) noexcept nogil:
     """Whether a step gained under `enough`, or was a full and exact one on a single quadratic."""
-    return step == 0 or -slope <= enough or (exact and crossed == 0 and fabs(step - 1) < 1e-2)
+    return step == 0 or -slope <= enough or (exact and not crossed and fabs(step - 1) < 1e-2)
 
 
 @cython.final
@@ -91,8 +91,9 @@ cdef class NarrowSteps:
     ) noexcept nogil:
         """Update the multipliers, and set the gradient to w - X' beta."""
         cdef int64_t j
-        cdef Response response = self.loss.respond_to(
-            residual, sharpness, centre, &self.beta[0], &self.scaled[0], &self.band[0]
+        cdef Response response = kc_respond(
+            self.loss.terms, self.height, residual, sharpness, centre, &self.beta[0],
+            &self.scaled[0], &self.band[0],
         )
         for j in range(self.width):
             self.gradient[j] = self.w[j] - kc_dense_dot(

@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 from kernelcore._core.linear.loss import Loss
 from kernelcore._core.linear.scores import add_scores
 from kernelcore._solve.arrays import Doubles, aligned_doubles
-from kernelcore._solve.linear.design import ROW_OVERHEAD, Design, compress, without_empty_columns
+from kernelcore._solve.linear.design import Design, compress, without_empty_columns
 from kernelcore._solve.linear.lasso import solve_l1
 from kernelcore._solve.linear.ridge import Solution, solve_l2
 from kernelcore._solve.linear.team import assemble
-
-_CLASSES_COUNTED = 4  # however many there are, tiny problems only queue for the interpreter
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,7 @@ def _fit(X: Any, loss_of: Callable[[int], Loss], count: int, settings: Settings)
         fit.intercept[k] = settings.constant * solution.w[-1]
         fit.gaps[k], fit.iterations[k] = solution.gap, solution.iterations
 
-    size = (X.size + ROW_OVERHEAD * X.shape[0]) * min(count, _CLASSES_COUNTED)
-    with assemble(settings.threads, size) as team:
+    with assemble(settings.threads, X.size) as team:
         design = Design(compress(X), settings.constant, team)
         team.map(solve, range(count))
     return fit

@@ -67,7 +67,7 @@ class Newton:
         self.sharpness, self._centre = 1 / (1 / reach + self.loss.squared / 2), centre
         self.residual = residual + centre / (reach * self.loss.cost)
 
-    def _respond(self) -> int:
+    def _respond(self) -> bool:
         self._band_size, crossed, self._distance = self.loss.respond(
             self.residual, self.sharpness, self._centre, self.beta, self._change, self._band
         )

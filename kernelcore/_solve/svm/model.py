@@ -20,6 +20,7 @@ from kernelcore._solve.svm import calibration
 from kernelcore._solve.svm.expansion import Expansion, Terms, dense_terms
 
 _ENTRIES_AT_ONCE = 2**20
+_FEW_ENTRIES = 2**14  # made dense sooner than SciPy sets up a sparse product
 
 
 class Model(NamedTuple):
@@ -68,6 +69,10 @@ class Model(NamedTuple):
         centred first, or a large offset would cancel."""
         values, indices, starts = self.terms()
         vectors, shape = self.vectors, (len(self.intercept), row_count(self.vectors))
+        if is_sparse(vectors) and shape[1] * vectors.shape[1] <= _FEW_ENTRIES:
+            from scipy.sparse import csr_array
+
+            return csr_array(self._replace(vectors=vectors.toarray()).linear_weights(sums_to_zero))
         if sums_to_zero and shape[1]:
             vectors = storage.subtract_centre(vectors, storage.find_centre(vectors))
         if not is_sparse(vectors) and shape[0] * shape[1] <= _ENTRIES_AT_ONCE:
