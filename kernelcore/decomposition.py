@@ -134,7 +134,8 @@ class KernelPCA(FeatureMap, KernelEstimator):
             raise NotImplementedError("fit_inverse_transform needs dense samples: use X.toarray().")
         kernel = self._make_kernel()
         # Centring cancels a shift of the linear kernel's data, along with its digits.
-        self._origin = find_centre(X) if kernel.name == "linear" else None
+        origin = find_centre(X) if kernel.name == "linear" else None
+        self._origin = origin if origin is not None and origin.any() else None
         spectrum = self._decompose(kernel, subtract_centre(X, self._origin))
 
         values = spectrum.values

@@ -99,7 +99,7 @@ def test_solvers_for_large_problems_agree_with_direct_ones(
 ):
     X, y = problem(name, 150, 200, 0.1)
     direct = getattr(linear, name)(tol=1e-9, **params).fit(X, y)
-    for module in (lasso, ridge, systems):
+    for module in (lasso, systems):
         monkeypatch.setattr(module, "DIRECT_LIMIT", 0)
     monkeypatch.setattr(ridge, "_SMALL_WORK", 0 if descent_first else np.inf)
     iterative = getattr(linear, name)(**params).fit(form(X), y)
@@ -149,3 +149,12 @@ def test_compiled_steps_agree_with_the_general_ones(name, params, C, monkeypatch
     compiled = objectives(model.fit(X, y), X, y)
     monkeypatch.setattr(newton, "_NARROW_WIDTH", 0)
     assert_allclose(compiled, objectives(model.fit(X, y), X, y), rtol=2e-9)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("shape", [(60, 100), (100, 60)])
+def test_a_system_no_larger_than_the_data_is_factorised(form, shape, monkeypatch):
+    monkeypatch.setattr(systems, "DIRECT_LIMIT", 30)
+    monkeypatch.delattr(systems, "IterativeSystem")
+    X, y = problem("LinearSVR", *shape)
+    assert_as_good_as_liblinear("LinearSVR", {"C": 10}, form(X + 3), y)

@@ -20,12 +20,14 @@ BLAS_SPEEDUP = 12  # multiply-adds that BLAS does in that time
 SLICE_WORK = 20_000_000  # between two looks at Ctrl-C
 _THREAD_WORK = 1_500_000
 _BLOCK_ROWS = 512
-_SPARSE_SHARE = 0.15
+_SPARSE_SHARE, _FULL_SHARE = 0.15, 0.6
 _MANY_COLUMNS = 256
 
 
-def compress(X: Any) -> Any:
-    """CSR in place of a large dense X that is mostly zeros."""
+def repack(X: Any) -> Any:
+    """CSR in place of a large dense X that is mostly zeros, and an array for nearly full CSR."""
+    if sparse.issparse(X) and X.nnz > _FULL_SHARE * X.shape[0] * X.shape[1]:
+        return X.toarray()
     if sparse.issparse(X) or X.size < 200_000 or X.shape[1] < 32:
         return X
     sample = X[:: max(1, X.shape[0] // 61)]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from kernelcore._core.linear.loss import Loss
 from kernelcore._core.linear.scores import add_scores
 from kernelcore._solve.arrays import Doubles, aligned_doubles
-from kernelcore._solve.linear.design import Design, compress, without_empty_columns
+from kernelcore._solve.linear.design import Design, repack, without_empty_columns
 from kernelcore._solve.linear.lasso import solve_l1
 from kernelcore._solve.linear.ridge import Solution, solve_l2
 from kernelcore._solve.linear.team import assemble
@@ -62,7 +62,7 @@ def _fit(X: Any, loss_of: Callable[[int], Loss], count: int, settings: Settings)
         fit.gaps[k], fit.iterations[k] = solution.gap, solution.iterations
 
     with assemble(settings.threads, X.size) as team:
-        design = Design(compress(X), settings.constant, team)
+        design = Design(repack(X), settings.constant, team)
         team.map(solve, range(count))
     return fit
 

@@ -10,7 +10,7 @@ from kernelcore._core.linear.loss import Loss
 from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.linear.design import SLICE_WORK, Design
 from kernelcore._solve.linear.newton import Newton
-from kernelcore._solve.linear.systems import DIRECT_LIMIT, Overflow, factor_work, has_few_rows
+from kernelcore._solve.linear.systems import Overflow, direct_limit, factor_work, has_few_rows
 
 _ROUND_PASSES = 8  # the most work between two measurements of the gap
 _FEWEST_PASSES = 30  # on tall data, descent hardly ever needs less
@@ -51,7 +51,7 @@ def _newton_work(design: Design, squared: bool) -> float:
     if has_few_rows(design):
         each = 4 * design.pass_work + factor_work(design.height)
         return design.kernel_work + steps * each
-    if design.width <= DIRECT_LIMIT:
+    if design.width <= direct_limit(design):
         return (2 if squared else 4) * design.gram_work + steps * (
             design.pass_work + factor_work(design.width)
         )

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from kernelcore._core.linear.loss import Loss
 from kernelcore._solve.arrays import Doubles, canonical_csr
-from kernelcore._solve.linear.design import Design, compress
+from kernelcore._solve.linear.design import Design, repack
 from kernelcore._solve.linear.newton import Newton
 from kernelcore._solve.linear.systems import DIRECT_LIMIT, Overflow
 from kernelcore._solve.linear.team import assemble
@@ -109,7 +109,7 @@ def linear_start(
     rows = np.flatnonzero(cost > 0)
     beta = np.zeros(len(cost))
     with assemble(threads, X.size) as team, np.errstate(all="ignore"):
-        design = Design(compress(_centred(X if len(rows) == len(cost) else X[rows])), 1, team)
+        design = Design(repack(_centred(X if len(rows) == len(cost) else X[rows])), 1, team)
         try:
             beta[rows] = _solve(design, loss.take(rows), tol)
         except Overflow:

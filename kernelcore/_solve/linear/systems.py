@@ -1,5 +1,6 @@
 """Three ways to solve Newton's system (I + sharpness X' diag(band) X) p = -gradient."""
 
+import math
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ from kernelcore._solve.linear.design import BLAS_SPEEDUP, Design
 
 # The largest matrix to factorise: one LAPACK call, which Ctrl-C cannot cut short.
 DIRECT_LIMIT = 2100
+_STRETCH = 2.4  # of that limit, where the matrix is still no larger than X
 _CG_STEPS = 250
 _SMALL_SYSTEM = 64  # SciPy's call is the cheaper, but NumPy's lets other threads run
 
@@ -110,7 +112,7 @@ class RowSystem:
         rows = np.flatnonzero(band)
         if len(rows) == 0:
             return -gradient
-        inner = self._design.kernel[np.ix_(rows, rows)]
+        inner = self._design.kernel.take(rows, axis=0).take(rows, axis=1)
         inner.flat[:: len(rows) + 1] += 1 / (sharpness * band[rows])
         subset = self._design.take(rows)
         return subset.combine(solve_positive(inner, subset.dot(gradient))) - gradient
@@ -159,11 +161,16 @@ class IterativeSystem:
         return solution
 
 
+def direct_limit(design: Design) -> float:
+    return min(max(DIRECT_LIMIT, math.isqrt(design.pass_work)), _STRETCH * DIRECT_LIMIT)
+
+
 def has_few_rows(design: Design) -> bool:
+    limit = direct_limit(design)
     return (
         design.matrix is not None
-        and design.height <= DIRECT_LIMIT
-        and (design.width > max(2 * design.height, 64) or design.width > DIRECT_LIMIT)
+        and design.height <= limit
+        and (design.width > max(2 * design.height, 64) or design.width > limit)
     )
 
 
@@ -171,8 +178,8 @@ def choose_system(design: Design, cost: Doubles, free_intercept: bool) -> System
     if has_few_rows(design) and not free_intercept:
         # Woodbury's identity subtracts terms this much larger than its result.
         cancels = cost @ design.norms > 1e12
-        if not cancels or design.width > DIRECT_LIMIT:
+        if not cancels or design.width > direct_limit(design):
             return RowSystem(design)
-    if design.width <= DIRECT_LIMIT:
+    if design.width <= direct_limit(design):
         return FeatureSystem(design, free_intercept)
     return IterativeSystem(design)
