@@ -114,6 +114,7 @@ class BaseSearch(BaseEstimator):
                 f"Precomputed matrix must be a square matrix. Its shape is {samples.shape}."
             )
         weights = check_weights(sample_weight, n)
+        series = y if hasattr(y, "iloc") and callable(self.scoring) else None
         y = self._check_targets(y, weights)
         splits = self._make_splits(X if hasattr(X, "iloc") else samples, y, weights, groups)
         estimator = self._estimator()
@@ -121,8 +122,9 @@ class BaseSearch(BaseEstimator):
         study = Study(
             estimator, kernel, samples, y, weights, sample_weight is not None, splits, {}, scorer
         )
-        named = hasattr(self, "feature_names_in_") and hasattr(X, "iloc")
-        study.frame = X if named and not scorer.reads_only_predictions else None
+        is_frame = hasattr(X, "iloc") and X.ndim == 2
+        study.frame = X if is_frame and not scorer.reads_only_predictions else None
+        study.series = series
         study.grid = self._make_grid(study)
         return study
 

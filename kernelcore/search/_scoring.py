@@ -49,7 +49,15 @@ class Scorer:
         self.function = check_scoring(estimator, scoring)
         self.is_accuracy = scoring == "accuracy" and is_classifier(estimator)
         self.reads_only_predictions = type(self.function) is type(get_scorer("accuracy"))
+        self._check_method(estimator, scoring)
         self.takes_weights = "sample_weight" in inspect.signature(self.function).parameters
+
+    def _check_method(self, estimator: Any, scoring: Any) -> None:
+        """Fail before any fit, and say what to change."""
+        wanted = np.atleast_1d(getattr(self.function, "_response_method", "predict")).tolist()
+        if not any(hasattr(estimator, method) for method in wanted):
+            cure = "Set probability=True." if is_classifier(estimator) else "It is for classifiers."
+            raise ParameterError(f"scoring={scoring!r} needs {' or '.join(wanted)}. {cure}")
 
     def __call__(self, estimator: Any, X: Any, y: Any, weights: Doubles | None) -> float:
         """Like GridSearchCV, pass the weights on if the scorer takes them."""

@@ -30,6 +30,7 @@ class Study:
     grid: dict[str, list[Any]]
     scorer: Scorer
     frame: Any = None  # the user's data frame, for a scorer that may read its columns
+    series: Any = None  # the user's pandas y, for a scorer that may read its index
 
     def fold_weights(self, fold: int) -> Doubles:
         """Each row's weight in a fold's training set, which may hold it more than once."""
@@ -46,9 +47,11 @@ class Study:
             raise ValueError(f"Every sample_weight in the test rows of fold {fold} is zero.")
         if not self.scorer.reads_only_predictions:
             X = take_rows(self.X if self.frame is None else self.frame, rows)
-            if self.frame is not None and not isinstance(estimator, StandIn):
+            named = self.frame is not None and all(type(c) is str for c in self.frame.columns)
+            if named and not isinstance(estimator, StandIn):
                 estimator.feature_names_in_ = np.asarray(self.frame.columns, dtype=object)
-        return self.scorer(estimator, X, self.y[rows], weights)
+        y = take_rows(self.y if self.series is None else self.series, rows)
+        return self.scorer(estimator, X, y, weights)
 
 
 class Trial(NamedTuple):

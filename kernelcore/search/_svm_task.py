@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from kernelcore._labels import class_factors, encode_labels
@@ -32,6 +33,7 @@ class SVMTask:
             self.n_classes = len(self.template.classes_)
         if study.scorer.reads_only_predictions and (self.n_classes or 0) > 2:
             self._store_costly_kernel()
+        self._classes: dict[int, NDArray[Any]] = {}  # of each fold that lacks some
         if len(getattr(self.X, "shape", ())) == 2:
             self.template.n_features_in_ = self.X.shape[1]
 
@@ -57,7 +59,10 @@ class SVMTask:
                 "shuffled cv."
             )
         classes = self.template.classes_[present]
-        factors = class_factors(self.template.class_weight, classes, codes, weights[weights > 0])
+        if len(classes) < self.n_classes:
+            self._classes[fold] = classes
+        class_weight = self.template.class_weight
+        factors = class_factors(class_weight, classes, codes, weights[weights > 0], self.study.y)
         if np.count_nonzero(factors) < 2:
             raise ValueError("class_weight must be positive for at least two classes.")
         weights[weights > 0] *= factors[codes]
@@ -67,29 +72,31 @@ class SVMTask:
         point = solution.point
         return {"C": point.C} if self.n_classes else {"C": point.C, "epsilon": point.epsilon}
 
-    def _fitted(self, solution: Solution, calibrated: bool) -> Any:
+    def _fitted(self, solution: Solution, afresh: bool) -> Any:
+        """An ordinary fit is needed to calibrate, and to leave out a class that the fold lacks."""
         estimator = copy(self.template)
         vars(estimator).update(self._params(solution))
-        if calibrated:  # which takes folds of its own, so this point gets an ordinary fit
+        if afresh:
             estimator.cache_size = self.limits.cache_bytes / 2**20
             return estimator.fit(self.X, self.study.y, self.study.fold_weights(solution.point.fold))
         model, support = solution.assemble()
         estimator._store_model(model, support)
-        if model.class_counts is not None:
-            estimator.n_support_ = model.class_counts.astype(np.int32)
+        estimator.fit_status_ = int(solution.warning is not None)
         return estimator
 
     def _answer(self, solution: Solution, method: str) -> Any:
         """What this method of the fitted estimator gives on the held-out rows."""
-        rows, calibrated = self.study.splits[solution.point.fold].test, "proba" in method
+        fold = solution.point.fold
+        rows = self.study.splits[fold].test
+        afresh = "proba" in method or (fold in self._classes and method != "predict")
         if solution.unbeaten is not None and method == "predict":
             labels, unsure = self.study.y[rows], ~solution.unbeaten[rows]
             if unsure.any():
                 model = self._fitted(solution, False)
                 labels[unsure] = model.predict(take_rows(self.X, rows[unsure]))
             return labels
-        if solution.scores is None or calibrated:
-            return getattr(self._fitted(solution, calibrated), method)(take_rows(self.X, rows))
+        if solution.scores is None or afresh:
+            return getattr(self._fitted(solution, afresh), method)(take_rows(self.X, rows))
         if self.n_classes is None:
             return solution.scores[rows]
         scores = -solution.scores[rows]
@@ -104,9 +111,12 @@ class SVMTask:
         for solution in solver.solve(visiting_order(folds, Cs, epsilons)):
             started, fold = time.perf_counter(), solution.point.fold
             if study.scorer.reads_only_predictions:
-                estimator = StandIn(self.template, partial(self._answer, solution))
+                estimator: Any = StandIn(self.template, partial(self._answer, solution))
+                if fold in self._classes:
+                    estimator.classes_ = self._classes[fold]
             else:
-                estimator = self._fitted(solution, hasattr(self.template, "predict_proba"))
+                afresh = fold in self._classes or hasattr(self.template, "predict_proba")
+                estimator = self._fitted(solution, afresh)
             score = study.score(estimator, fold)
             seconds = time.perf_counter() - started
             yield Trial(self._params(solution), fold, score, seconds, solution.warning)

@@ -192,3 +192,40 @@ def test_long_grids_are_cut_into_chains(labelled, curve, monkeypatch):
     monkeypatch.setattr("kernelcore._solve.svm.pairs._VARIABLES_AT_ONCE", 900)
     for X, y in labelled(2), labelled(4), curve:
         compare(X, y)
+
+
+def mean_score(y, scores):
+    return scores.mean()
+
+
+@pytest.mark.parametrize("n_classes", [3, 4])
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        lambda model, X, y: model.decision_function(X).mean() + model.classes_.sum(),
+        make_scorer(mean_score, response_method="decision_function"),
+    ],
+)
+def test_scorers_see_only_the_classes_of_the_fold(labelled, n_classes, scoring):
+    X, y = labelled(n_classes, 120)
+    cv = [(np.flatnonzero(y != absent), np.arange(len(y))) for absent in (0, 1, -1)]
+    compare(X, y, cv=cv, scoring=scoring)
+
+
+def test_class_weight_may_name_a_class_that_a_fold_lacks(labelled):
+    X, y = labelled(3, 120)
+    cv = [(np.flatnonzero(y != 0), np.arange(len(y)))]
+    named, plain = (kc.SVCCV(cv=cv, class_weight=each).fit(X, y) for each in ({0: 5}, None))
+    assert_array_equal(named.cv_results_["mean_test_score"], plain.cv_results_["mean_test_score"])
+
+
+def test_scorers_get_pandas_input_as_it_was_given(labelled):
+    X, y = labelled(2, 120)
+    X, y = pd.DataFrame(X, np.arange(120) + 500), pd.Series(y, np.arange(120) + 500)
+    compare(X, y, scoring=lambda model, X, y: model.score(X, y) + X[0].mean())
+    compare(X, y, scoring=make_scorer(lambda y, labels: np.average(y == labels, weights=y.index)))
+
+
+def test_a_scorer_of_probabilities_says_what_to_set(labelled):
+    with pytest.raises(ValueError, match=r"needs predict_proba\. Set probability=True"):
+        kc.SVCCV(scoring="neg_log_loss").fit(*labelled(2, 60))
