@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_matrix
 
+from kernelcore._dask import lazy_on_dask
 from kernelcore._solve.arrays import Doubles, Indices, Matrix, is_sparse
 from kernelcore._solve.svm.model import Model
 from kernelcore.io._class_order import reordered_expansion
@@ -50,6 +51,7 @@ class Adopted(BaseSVM):
 
 
 class AdoptedClassifier(Adopted, BaseClassifier):
+    @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's class. Ties go by the file's order of the classes, as in LIBSVM."""
         order = self._class_order

@@ -96,8 +96,9 @@ def read_libsvm_model(path: File, n_features: int | None = None, zero_based: boo
     return estimator
 
 
-def _refuse(reason: str) -> ValueError:
-    return ValueError(f"LIBSVM's format cannot hold this model: {reason}. Use kernelcore.io.save.")
+def _refuse(reason: str, can_be_saved: bool = True) -> ValueError:
+    cure = " Use kernelcore.io.save." * can_be_saved
+    return ValueError(f"LIBSVM's format cannot hold this model: {reason}.{cure}")
 
 
 def _integer_labels(classes: NDArray[Any]) -> Indices:
@@ -149,10 +150,14 @@ def write_libsvm_model(path: File, estimator: Any, zero_based: bool = False) -> 
         If the format cannot hold the model. The message gives the reason.
     """
     base = index_base(zero_based)
-    estimator = getattr(estimator, "best_estimator_", estimator)
+    if hasattr(estimator, "refit"):
+        unfitted = "This %(name)s has no model to write. Fit it with refit=True."
+        check_is_fitted(estimator, "best_estimator_", msg=unfitted)
+        estimator = estimator.best_estimator_
     svm_type = next((key for key, cls in _ESTIMATORS.items() if isinstance(estimator, cls)), None)
     if svm_type is None:
         kind = f"{type(estimator).__module__.partition('.')[0]}.{type(estimator).__name__}"
-        raise _refuse(f"it is a {kind}, not kernelcore's SVC, NuSVC, OneClassSVM, SVR or NuSVR")
+        reason = f"it is a {kind}, not kernelcore's SVC, NuSVC, OneClassSVM, SVR or NuSVR"
+        raise _refuse(reason, can_be_saved=kind.startswith("kernelcore."))
     check_is_fitted(estimator, "support_")
     write_model_file(path, _across_boundary(_as_file(estimator, svm_type, base), -np.inf), base)

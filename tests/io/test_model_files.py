@@ -229,3 +229,19 @@ def test_a_search_writes_its_best_model():
     search = SVCCV(Cs=[2], gammas=[0.1]).fit(X, y)
     write_libsvm_model("model", search)
     assert_array_equal(read_libsvm_model("model").predict(X), search.predict(X))
+
+
+def test_a_read_classifier_predicts_a_dask_array_lazily():
+    da = pytest.importorskip("dask.array")
+    X, file = np.random.default_rng(0).normal(size=(60, 3)), io.BytesIO()
+    model = SVC().fit(X, X.argmax(axis=1))
+    write_libsvm_model(file, model)
+    labels = read_libsvm_model(io.BytesIO(file.getvalue())).predict(da.from_array(X, chunks=25))
+    assert_array_equal(labels.compute(scheduler="sync"), model.predict(X))
+
+
+def test_refusals_do_not_advise_what_would_fail_too():
+    with pytest.raises(ValueError, match="no model to write"):
+        write_libsvm_model(io.BytesIO(), SVCCV())
+    with pytest.raises(ValueError, match=r"or NuSVR\.$"):
+        write_libsvm_model(io.BytesIO(), svm.SVC())
