@@ -78,10 +78,11 @@ def _gamma_range(kernel: Kernel, X: Matrix, weights: Doubles) -> tuple[float, fl
         return 0.25 / length, 4 / length
     # The kernel's logarithm gives the distances, whatever the metric, unless it rounds to 0 or 1.
     probe = resolve_gamma(kernel, "scale", X, weights, 1).gamma
-    for _ in range(40):
+    # Equal rows are told by differences, which a far outlier cannot round away.
+    apart = _sample_gram(Kernel("laplacian", 1e200), X, weights)[0] < 0.5
+    for _ in range(40 if apart.any() else 0):
         K, shares = _sample_gram(kernel._replace(gamma=probe), X, weights)
-        apart = K < 1 - 1e-13
-        typical = _median(K[apart], np.outer(shares, shares)[apart]) if apart.any() else 1.0
+        typical = _median(K[apart], np.outer(shares, shares)[apart])
         if 1e-100 < typical < 1 - 1e-9:
             centre = -2 * probe / np.log(typical)
             return centre / 27, centre * 27

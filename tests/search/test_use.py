@@ -133,3 +133,15 @@ def test_bad_settings_are_named_and_leave_the_last_fit(labelled, params, message
     with pytest.raises((ValueError, AttributeError), match=message):
         search.set_params(**params).fit(X, y)
     assert search.cv_results_ is before
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("outlier", [1e9, 1e15])
+def test_a_far_outlier_leaves_the_default_gammas_alone(labelled, kernel, outlier):
+    X, y = labelled(2, 120)
+    spoilt = X.copy()
+    spoilt[3, 0] = outlier
+    search = kc.SVCCV(Cs=1, gammas=1, kernel=kernel)
+    clean, found = (search.fit(each, y).best_params_["gamma"] for each in (X, spoilt))
+    assert found == pytest.approx(clean, rel=0.1)
