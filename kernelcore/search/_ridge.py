@@ -1,6 +1,7 @@
 """KernelRidgeCV."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import partial
@@ -162,6 +163,9 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, BaseSearch, KernelEstimato
     def _make_splits(self, X: Matrix, y: Any, weights: Doubles, groups: Any) -> list[Split]:
         if not _leaves_one_out(self.cv):
             return super()._make_splits(X, y, weights, groups)
+        if groups is not None:
+            message = "Leave-one-out ignores groups. To hold them out, use cv=LeaveOneGroupOut()."
+            warnings.warn(message, stacklevel=5)
         n = np.count_nonzero(weights)
         if n < 2:
             raise ValueError("Leave-one-out needs 2 rows of non-zero weight, but got 1 sample.")

@@ -22,6 +22,10 @@ class StandIn:
 
     def __init__(self, template: Any, answer: Callable[[str], Any]) -> None:
         self._template, self._answer = template, answer
+        self.held_out: Any = None  # the X that a scorer is given, and may alone ask about
+
+    def score(self, *arguments: Any, **keywords: Any) -> Any:
+        return type(self._template).score(self, *arguments, **keywords)
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(self._template, name)
@@ -29,6 +33,11 @@ class StandIn:
             return value
 
         def method(X: Any) -> Any:
+            if X is not self.held_out:
+                raise ValueError(
+                    "Leave-one-out has predictions only for the X that the scorer is given. "
+                    "Pass it on as it is, or use folds, such as cv=5."
+                )
             return self._answer(name)
 
         method.__name__ = name  # by which scikit-learn tells scores from probabilities

@@ -48,7 +48,9 @@ class Study:
         if not self.scorer.reads_only_predictions:
             X = take_rows(self.X if self.frame is None else self.frame, rows)
             named = self.frame is not None and all(type(c) is str for c in self.frame.columns)
-            if named and not isinstance(estimator, StandIn):
+            if isinstance(estimator, StandIn):
+                estimator.held_out = X
+            elif named:
                 estimator.feature_names_in_ = np.asarray(self.frame.columns, dtype=object)
         y = take_rows(self.y if self.series is None else self.series, rows)
         return self.scorer(estimator, X, y, weights)

@@ -103,3 +103,21 @@ def test_leave_one_out_refuses_what_cannot_fit(curve):
         kc.KernelRidgeCV(cv="loo", cache_size=0.1).fit(*curve)
     with pytest.raises(MemoryError, match="Use folds"):
         kc.KernelRidgeCV(cv="loo").fit(np.zeros((10**6, 1)), np.zeros(10**6))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_leave_one_out_answers_a_scorer_only_about_its_rows():
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    search = kc.KernelRidgeCV(alphas=2, gammas=2, cv="loo")
+    expected = search.fit(X, X[:, 0]).best_score_
+    search.set_params(scoring=lambda model, X, y: model.score(X, y))
+    assert search.fit(X, X[:, 0]).best_score_ == expected
+    search.set_params(scoring=lambda model, X, y: model.predict(X[:10]).mean())
+    with pytest.raises(ValueError, match="only for the X that the scorer is given"):
+        search.fit(X, X[:, 0])
+
+
+def test_leave_one_out_warns_that_it_ignores_groups():
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    with pytest.warns(UserWarning, match="LeaveOneGroupOut"):
+        kc.KernelRidgeCV(alphas=1, gammas=1, cv="loo").fit(X, X[:, 0], groups=np.arange(40) // 4)
