@@ -19,9 +19,14 @@ def factorise(A: Doubles) -> bool:
 
     A large matrix goes by blocks, so that Ctrl-C is heard between them.
     """
+    if A.dtype != np.float64 or not A.flags.writeable:
+        raise ValueError("Only a writeable float64 matrix can be factorised in place.")
     n = len(A)
     if n <= _WHOLE_ROWS:
-        return bool(dpotrf(A.T, overwrite_a=True, clean=False)[1] == 0)
+        factor, failed = dpotrf(A.T, overwrite_a=True, clean=False)
+        if not np.may_share_memory(factor, A):  # LAPACK got a copy of an unaligned or strided A
+            A[...] = factor.T
+        return not failed
     for start in range(0, n, _BLOCK_ROWS):
         stop = min(start + _BLOCK_ROWS, n)
         strip = A[start:, start:stop]

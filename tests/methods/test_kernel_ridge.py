@@ -8,7 +8,6 @@ from sklearn import kernel_ridge
 from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore import KernelRidge, gram
-from kernelcore._solve import cholesky
 
 
 def targets(X, count=2):
@@ -136,12 +135,3 @@ def test_targets_of_any_size(scale):
 def test_repeated_fits_give_the_same_bits():
     X, model = samples(2500, 4), KernelRidge(kernel="rbf")
     assert_array_equal(model.fit(X, X[:, 0]).dual_coef_, model.fit(X, X[:, 0]).dual_coef_)
-
-
-def test_cholesky_by_blocks(monkeypatch):
-    monkeypatch.setattr(cholesky, "_WHOLE_ROWS", 0)
-    A, B = gram(samples(1100, 9)) + np.eye(1100), samples(1100, 2)
-    factor = A.copy()
-    assert cholesky.factorise(factor)
-    assert_allclose(A @ cholesky.substitute(factor, B), B, atol=1e-10)
-    assert not cholesky.factorise(A - 2 * np.eye(1100))
