@@ -16,7 +16,7 @@ cdef class Block:
     cdef Tiler tiler
     cdef RowCache cache
     cdef kc_block raw
-    cdef double work  # spent so far, in multiplications
+    cdef double work  # spent on this problem, in multiplications
     cdef double tol, work_at_build, since_newton
     cdef double removals  # a Newton solve's budget for leaving variables, in factorisations
     cdef bint finished

@@ -41,7 +41,7 @@ cdef class Solver:
     cdef bint stalled
     cdef int64_t steps, rounds, total_rounds, rounds_at_review, noisy_rounds, refreshes
     cdef double first_gap, best_gap, gap_at_review, work_at_review, next_audit, next_shrink
-    cdef double started, deadline, work_at_start
+    cdef double started, deadline
 
     cdef int start(self, const Problem *problem, bint same_samples, bint more_follow,
                    double seconds) except -1 nogil

@@ -59,10 +59,12 @@ cdef class Solver:
         self.rounds_at_review = -1
         self.block.magnitude = self.first_gap = 0
         self.best_gap = INFINITY
-        self.started, self.work_at_start = now(), self.work()
+        # From zero, or the rounding of these sums would depend on the worker's earlier problems.
+        self.update.work = self.block.work = 0
+        self.started = now()
         self.deadline = self.started + seconds
         # Shrinking has its own costs, which a problem that ends soon would not repay.
-        self.next_shrink = self.work() + 6000.0 * problem.count
+        self.next_shrink = 6000.0 * problem.count
         self.update.begin(0, problem.count)
         for k in range(problem.count):
             self.update.add(k, net_beta(self.variables, k) - self.variables.anchor[k])
@@ -130,7 +132,7 @@ cdef class Solver:
                 closing += 2 * <double>self.variables.n_support ** 2
             closing *= 0 if self.update.linear else self.tiler.formula.cost
             moment = now()
-            closing *= (moment - self.started) / (self.work() - self.work_at_start)
+            closing *= (moment - self.started) / self.work()
             if moment + closing > self.deadline:
                 self.status = TIME_LIMIT
 

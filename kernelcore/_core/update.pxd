@@ -20,7 +20,7 @@ cdef class ScoreUpdate:
     cdef Tiler tiler
     cdef RowCache cache
     cdef bint linear, keep_all
-    cdef double work  # spent so far, in multiplications
+    cdef double work  # spent on this problem, in multiplications
     cdef Term *terms
     cdef int64_t n_terms, start, stop
     cdef int64_t first, n_loaded, first_packed, cursor  # the part under way

@@ -84,3 +84,19 @@ def test_every_instruction_set_finds_libsvms_model(case):
     for found in scores:
         np.testing.assert_allclose(found, scores[0], atol=1e-5)
         np.testing.assert_allclose(found, expected, atol=1e-3)  # LIBSVM's rows are float32.
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_a_result_does_not_depend_on_what_its_worker_solved_before(monkeypatch, container):
+    model, X, y = problem("pairs", 2401)
+    X = container(np.hstack([X, np.zeros((len(X), 30))]))
+    model.set_params(n_jobs=1, probability=True, random_state=0)
+    forwards = clone(model).fit(X, y)
+
+    def reversed_batch(formula, samples, problems, order, outcomes, **settings):
+        return Batch(formula, samples, problems, order[::-1].copy(), outcomes, **settings)
+
+    monkeypatch.setattr(session, "Batch", reversed_batch)
+    model.fit(X, y)
+    for name in "support_", "intercept_", "n_iter_", "objective_", "probA_":
+        np.testing.assert_array_equal(getattr(model, name), getattr(forwards, name))
