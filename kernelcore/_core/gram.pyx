@@ -151,6 +151,9 @@ def fill_singles(Formula formula, Samples left, Samples right, float[:, ::1] out
 def multiply(Formula formula, Samples left, Samples right, const double[:, ::1] vectors,
              int threads):
     """Return K(left, right) @ vectors by panels: row i is [i // PANEL, :, i % PANEL]."""
+    if vectors.shape[0] != right.count or vectors.shape[1] == 0:
+        raise ValueError(f"Coefficients of shape {(vectors.shape[0], vectors.shape[1])} do not fit "
+                         f"{right.count} samples.")
     cdef Tiler tiler = Tiler(formula, right, left, threads)
     cdef const int64_t[::1] ids = np.arange(max(left.count, right.count), dtype=np.int64)
     cdef int64_t n_sums = vectors.shape[1], first = 0, count, at_once = tiler.rows_at_once()

@@ -23,8 +23,6 @@ def serial_blas(wanted: bool = True) -> AbstractContextManager[object]:
 
 def multiply(formula: Formula, left: Samples, right: Samples, V: Doubles, threads: int) -> Doubles:
     """K(left, right) @ V."""
-    if len(V) != right.count or V.shape[1] == 0:  # compiled code trusts the shape
-        raise ValueError(f"Coefficients of shape {V.shape} do not fit {right.count} samples.")
     panels = gram.multiply(formula, left, right, np.require(V, np.float64, ["C", "A"]), threads)
     return panels.transpose(0, 2, 1).reshape(-1, V.shape[1])[: left.count]
 
