@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 
-from kernelcore._solve.checks import ParameterError, check_real
+from kernelcore._solve.checks import check_real, refusal
 
 
 def encode_labels(
@@ -46,10 +46,7 @@ def class_factors(
         totals = np.bincount(codes + 1, weights, minlength=len(classes) + 1)[1:]
         return totals.sum() / (len(classes) * totals)
     if not isinstance(class_weight, Mapping):
-        raise ParameterError(
-            "The 'class_weight' parameter must be None, 'balanced' or a dict. "
-            f"Got {class_weight!r} instead."
-        )
+        raise refusal("class_weight", "None, 'balanced' or a dict", class_weight)
     labels = classes.tolist()
     unnamed = [label for label in labels if label not in class_weight]
     # A fold may lack a class, but unknown keys beside unnamed classes are a slip.

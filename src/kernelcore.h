@@ -88,7 +88,8 @@ typedef struct {
     void (*pack_panel)(const kc_kernel *, const kc_samples *, kc_panel *);
     void (*evaluate)(const kc_kernel *, const kc_row *, int64_t n_rows, const kc_panel *,
                      const kc_sink *);
-    /* sums[c] += sum over r of weights[r] * rows[r][c], for whole panels in [start, stop). */
+    /* sums[c] += sum over r of weights[r] * rows[r][c], for c in [start, stop). A ragged last
+     * vector is taken whole, which leaves arbitrary values in the padding of `sums`. */
     void (*combine)(void *const *rows, const void *weights, int64_t n_rows, int64_t start,
                     int64_t stop, double *sums);
     /* sums[KC_PANEL] = sum over k of weights[k] * table[indices[k]][KC_PANEL]. */

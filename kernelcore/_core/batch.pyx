@@ -42,6 +42,7 @@ cdef struct Worker:
 
 
 cdef int64_t flag_held_out(Variables v, double harmless) noexcept nogil:
+    """Flag the samples fixed at zero whose slack matters, and count them."""
     cdef int64_t position, second = (v.layers - 1) * v.stride, n_flagged = 0
     cdef double[2] multipliers
     cdef double share = 0.25 if v.layers == 1 else 0

@@ -150,7 +150,7 @@ def fill_singles(Formula formula, Samples left, Samples right, float[:, ::1] out
 
 def multiply(Formula formula, Samples left, Samples right, const double[:, ::1] vectors,
              int threads):
-    """Return K(left, right) @ vectors by panels: row i is [i // PANEL, :, i % PANEL]."""
+    """Return K(left, right) @ vectors by panels: row i is [i // 64, :, i % 64]."""
     if vectors.shape[0] != right.count or vectors.shape[1] == 0:
         raise ValueError(f"Coefficients of shape {(vectors.shape[0], vectors.shape[1])} do not fit "
                          f"{right.count} samples.")

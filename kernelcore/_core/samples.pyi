@@ -4,7 +4,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-FAR_DOUBLE: float
 FAR_SINGLE: float
 
 class Samples:

@@ -5,18 +5,19 @@ from libc.stdint cimport int32_t, int64_t
 
 from kernelcore._core cimport simd
 
-METRICS = {
+cdef dict METRICS = {
     "dot": simd.KC_DOT, "squared": simd.KC_SQUARED, "absolute": simd.KC_ABSOLUTE,
     "chi2": simd.KC_CHI2, "lookup": simd.KC_LOOKUP,
 }
-FUNCTIONS = {
+cdef dict FUNCTIONS = {
     "identity": simd.KC_IDENTITY, "power": simd.KC_POWER, "exp": simd.KC_EXP,
     "tanh": simd.KC_TANH, "cosine": simd.KC_COSINE, "tanimoto": simd.KC_TANIMOTO,
     "wave": simd.KC_WAVE,
 }
 
 # Expanding a distance errs by about epsilon * gamma * norm. Rows past these take differences.
-FAR_DOUBLE, FAR_SINGLE = 64.0, 16.0
+cdef double FAR_DOUBLE = 64
+FAR_SINGLE = 16.0
 
 
 @cython.final
@@ -50,7 +51,7 @@ cdef class Formula:
         )
         self.far_single = INFINITY
         if function == "exp":
-            self.raw.far_norm = min(<double>FAR_DOUBLE / fabs(scale), 1e300)
+            self.raw.far_norm = min(FAR_DOUBLE / fabs(scale), 1e300)
             self.far_single = <double>FAR_SINGLE / fabs(scale)
         if centre is not None:
             self.raw.centre = &centre[0]

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t
 
 cdef extern from "kernelcore.h" nogil:
     enum:
-        KC_PANEL, KC_TILE_ROWS, KC_BATCH, KC_PAD, KC_MAX_BLOCK, KC_TOP_KEY
+        KC_PANEL, KC_BATCH, KC_PAD, KC_MAX_BLOCK, KC_TOP_KEY
         KC_DOT, KC_SQUARED, KC_ABSOLUTE, KC_CHI2, KC_LOOKUP
         KC_IDENTITY, KC_POWER, KC_EXP, KC_TANH, KC_COSINE, KC_TANIMOTO, KC_WAVE
 

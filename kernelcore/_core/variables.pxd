@@ -30,7 +30,7 @@ cdef class Variables:
     cdef double *scores  # K @ beta
     cdef double *slack  # a bound on the score's rounding error, or 0 where it is exact
     cdef double *magnitude  # |K_ij| <= magnitude_i * magnitude_j
-    cdef double *anchor  # beta when the slack was last settled
+    cdef double *anchor  # the beta that the scores reflected when the problem was loaded
     cdef char *flags
     # By variable.
     cdef double *beta

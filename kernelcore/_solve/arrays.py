@@ -15,6 +15,7 @@ Doubles: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
 Matrix: TypeAlias = Any  # Doubles or CSR; for a callable kernel, any sequence
 
+EPSILON = float(np.finfo(np.float64).eps)
 _SAMPLED_ROWS = 63
 
 

@@ -13,7 +13,8 @@ class ParameterError(ValueError, TypeError):
     """A parameter has the wrong type or value. scikit-learn's own error is also both."""
 
 
-def _refuse(name: str, expected: str, value: object) -> ParameterError:
+def refusal(name: str, expected: str, value: object) -> ParameterError:
+    """The error for a parameter that is not as `expected`."""
     return ParameterError(f"The {name!r} parameter must be {expected}. Got {value!r} instead.")
 
 
@@ -32,7 +33,7 @@ def check_real(
         below = number <= high if ends[1] == "]" else number < high
         if above and below:
             return number
-    raise _refuse(name, f"a number in {ends[0]}{low:g}, {high:g}{ends[1]}", value)
+    raise refusal(name, f"a number in {ends[0]}{low:g}, {high:g}{ends[1]}", value)
 
 
 def check_int(name: str, value: Any, low: int, high: float = math.inf) -> int:
@@ -40,19 +41,19 @@ def check_int(name: str, value: Any, low: int, high: float = math.inf) -> int:
     if isinstance(value, (int, Integral)) and low <= int(value) <= high:
         return int(value)
     limits = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-    raise _refuse(name, f"an integer {limits}", value)
+    raise refusal(name, f"an integer {limits}", value)
 
 
 def check_bool(name: str, value: Any) -> bool:
     if isinstance(value, (bool, np.bool_)):
         return bool(value)
-    raise _refuse(name, "True or False", value)
+    raise refusal(name, "True or False", value)
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
-    raise _refuse(name, "one of " + ", ".join(map(repr, choices)), value)
+    raise refusal(name, "one of " + ", ".join(map(repr, choices)), value)
 
 
 def check_weights(sample_weight: ArrayLike | None, n_samples: int) -> NDArray[np.float64]:

@@ -6,10 +6,9 @@ import numpy as np
 from scipy.linalg import eigh, solve_triangular
 from scipy.linalg.lapack import dlange, dpotrf, dpotrs, dsycon, dsysv, dsysv_lwork
 
-from kernelcore._solve.arrays import Doubles
+from kernelcore._solve.arrays import EPSILON, Doubles
 from kernelcore._solve.products import serial_blas
 
-_EPSILON = float(np.finfo(np.float64).eps)
 _WHOLE_ROWS, _BLOCK_ROWS = 4096, 512
 _FACTORISATIONS_PER_EIGH = 12
 
@@ -65,7 +64,7 @@ def solve_shifted(
             return Z, False
     values, vectors = eigh(matrix().T, overwrite_a=True, check_finite=False, driver="evd")
     shifted = values[:, None] + alphas
-    lost = np.abs(shifted) <= np.sqrt(len(B)) * 4 * _EPSILON * np.abs(values).max()
+    lost = np.abs(shifted) <= np.sqrt(len(B)) * 4 * EPSILON * np.abs(values).max()
     return vectors @ (vectors.T @ B / np.where(lost, np.inf, shifted)), bool(lost.any())
 
 
@@ -79,9 +78,9 @@ def _by_factorising(matrix: Callable[[], Doubles], B: Doubles, alpha: float) -> 
     diagonal = A.diagonal().copy()
     if factorise(A):
         # A pivot at the rounding level is positive only by luck.
-        return substitute(A, B) if (A.diagonal() ** 2 > 16 * _EPSILON * diagonal).all() else None
+        return substitute(A, B) if (A.diagonal() ** 2 > 16 * EPSILON * diagonal).all() else None
     del A
     A = shifted()
     norm, room = dlange("1", A.T), int(dsysv_lwork(len(A))[0])
     factor, pivots, Z, failed = dsysv(A.T, B, lwork=room, overwrite_a=True)
-    return None if failed or dsycon(factor, pivots, norm)[0] < 4 * _EPSILON else Z
+    return None if failed or dsycon(factor, pivots, norm)[0] < 4 * EPSILON else Z

@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelcore._solve.arrays import Doubles
+from kernelcore._solve.arrays import EPSILON, Doubles
 from kernelcore._solve.cholesky import factorise, substitute
 from kernelcore._solve.landmarks import Factor
-
-_EPSILON = float(np.finfo(np.float64).eps)
 
 
 class Preconditioner:
@@ -101,7 +99,7 @@ def conjugate_gradients(
         better = unfinished[errors < least[unfinished]]
         best[:, better] = Z[:, better]
         least[unfinished] = np.fmin(errors, least[unfinished])
-        rounding = 4 * _EPSILON * (norm + alphas[unfinished]) * np.sqrt(_dots(solutions, solutions))
+        rounding = 4 * EPSILON * (norm + alphas[unfinished]) * np.sqrt(_dots(solutions, solutions))
         # A singular system blows Z up until rounding would excuse any residual.
         rounding = np.minimum(rounding, 1e-3 * lengths[unfinished])
         unfinished = unfinished[~(errors <= 2 * tol * lengths[unfinished] + rounding)]

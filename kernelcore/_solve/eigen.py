@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh, qr
 
-from kernelcore._solve.arrays import Doubles
+from kernelcore._solve.arrays import EPSILON, Doubles
 from kernelcore._solve.matrices import product_cost, require_memory, stored_if_it_pays
 from kernelcore._solve.operator import KernelOperator, StoredOperator
 from kernelcore._solve.products import serial_blas
 from kernelcore._solve.resources import memory_limit
 
-_EPSILON = float(np.finfo(np.float64).eps)
 # A residual bounds its eigenvalue's error. The first is sought, the second is good enough.
 _SOUGHT, _ACCEPTED = 1e-8, 1e-6
 _PATIENCE, _MOST_PASSES = 40, 2000
@@ -74,7 +73,7 @@ def linear_eigenpairs(X: Doubles, count: int, threads: int) -> Spectrum:
         else:
             vectors, singular, _ = np.linalg.svd(centred, full_matrices=False)
             values = singular**2
-    noise = (_EPSILON * max(X.shape)) ** 2 * values[0]
+    noise = (EPSILON * max(X.shape)) ** 2 * values[0]
     return _tidy(values[:count], vectors[:, :count], means, values.sum(), noise)
 
 
@@ -100,7 +99,7 @@ def _may_hide_copies(values: Doubles, block: int) -> bool:
 
 def _rounding(diagonal: Doubles, means: Doubles) -> float:
     """About how far rounding K's entries can move an eigenvalue."""
-    return 2 * _EPSILON * max(np.abs(diagonal).sum(), np.abs(means).sum())
+    return 2 * EPSILON * max(np.abs(diagonal).sum(), np.abs(means).sum())
 
 
 def _tidy(
@@ -173,7 +172,7 @@ def _by_lanczos(
             values, mixes = values[::-1], mixes[:, ::-1]
             tails = mixes[start:, :count]
             residuals = np.sqrt(np.abs((tails * (W @ W.T @ tails)).sum(axis=0)))
-            excess = residuals - noise - 16 * _EPSILON * np.abs(values).max()
+            excess = residuals - noise - 16 * EPSILON * np.abs(values).max()
             worst = (excess / np.maximum(np.abs(values[:count]), noise + 1e-300)).max()
             wanted = tol or (_SOUGHT if passes < min(_PATIENCE, max_passes) else _ACCEPTED)
             if worst <= wanted or passes >= max_passes:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dpstrf, dtrtri
 
-from kernelcore._solve.arrays import Doubles, Indices
+from kernelcore._solve.arrays import EPSILON, Doubles, Indices
 from kernelcore._solve.matrices import fill_in_chunks
 from kernelcore._solve.operator import KernelOperator
 from kernelcore._solve.products import combine_rows, row_products, serial_blas
@@ -105,7 +105,7 @@ def inverse_root(K: Doubles, threads: int) -> Doubles:
         sizes = np.abs(values)
         floor = 1e-12 * min(1.0, sizes.max()) or 1.0
         scales = np.copysign(np.maximum(sizes, floor) ** -0.5, values)
-        rounding = 4 * np.finfo(np.float64).eps * sizes.max()
+        rounding = 4 * EPSILON * sizes.max()
         if rounding > floor:  # the floor no longer keeps noise from being magnified
             scales[sizes < rounding] = 0
         return (vectors * scales) @ vectors.T

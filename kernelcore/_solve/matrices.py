@@ -12,6 +12,7 @@ from kernelcore._solve.arrays import Doubles, Indices, Matrix
 from kernelcore._solve.checks import check_real
 from kernelcore._solve.kernel import Kernel
 from kernelcore._solve.operator import (
+    MAGNITUDE_LIMIT,
     CallableOperator,
     KernelOperator,
     StoredOperator,
@@ -115,7 +116,9 @@ def square_operator(kernel: Kernel, X: Matrix, threads: int, cache_bytes: int) -
         operator = StoredOperator(operator.part(every, every), threads, owned=True)
     if isinstance(operator, (StoredOperator, CallableOperator)):
         operator.check_symmetric()
-    if not isinstance(operator, CallableOperator) and not operator.magnitudes().max() < 1e70:
+    if not (
+        isinstance(operator, CallableOperator) or operator.magnitudes().max() < MAGNITUDE_LIMIT
+    ):
         raise ValueError("The kernel's values are too large to compute with. Scale the data.")
     return operator
 

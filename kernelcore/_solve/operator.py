@@ -32,6 +32,7 @@ _TERM_COST = {"dot": 1, "squared": 1, "absolute": 1.5, "chi2": 5}
 _EXACT_REACH = 256.0
 _FLOAT_ROUNDING = 2.0**-24
 _CALLABLE_ENTRIES = 2**20
+MAGNITUDE_LIMIT = 1e70  # below it, even a kernel value's square is finite
 
 
 class KernelOperator(ABC):
@@ -336,7 +337,7 @@ def training_operator(
     size, cost = operator.shape[0] ** 2, operator.formula.cost
     if isinstance(operator, TiledOperator):
         pays = cost > _COSTLY and expected_values * cost > size * (cost + _STORED_COST)
-        if pays and 16 * size <= cache_bytes and operator.magnitudes().max() < 1e70:
+        if pays and 16 * size <= cache_bytes and operator.magnitudes().max() < MAGNITUDE_LIMIT:
             return StoredOperator(operator.block(), threads, owned=True)
         return operator
     if isinstance(operator, CallableOperator) and 8 * size <= cache_bytes:

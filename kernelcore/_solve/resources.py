@@ -7,7 +7,7 @@ from numbers import Integral
 from pathlib import Path
 
 from kernelcore._core import threads
-from kernelcore._solve.checks import ParameterError, check_real
+from kernelcore._solve.checks import check_real, refusal
 
 MEGABYTE = 2**20
 _AUTO_CACHE_LIMIT = 2048 * MEGABYTE
@@ -39,9 +39,7 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None:
         return min(threads.max_threads(), core_count())
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise ParameterError(
-            f"The 'n_jobs' parameter must be None or a non-zero integer. Got {n_jobs!r} instead."
-        )
+        raise refusal("n_jobs", "None or a non-zero integer", n_jobs)
     if not threads.HAS_OPENMP:
         return 1
     return min(int(n_jobs), core_count()) if n_jobs > 0 else max(1, core_count() + 1 + int(n_jobs))

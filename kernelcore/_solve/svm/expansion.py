@@ -12,7 +12,12 @@ from kernelcore._core.expansion import Evaluator
 from kernelcore._core.samples import Formula
 from kernelcore._solve.arrays import Doubles, Indices, Matrix, is_sparse, offsets, row_count
 from kernelcore._solve.kernel import Kernel
-from kernelcore._solve.operator import CallableOperator, StoredOperator, TiledOperator
+from kernelcore._solve.operator import (
+    CallableOperator,
+    KernelOperator,
+    StoredOperator,
+    TiledOperator,
+)
 from kernelcore._solve.storage import dense_samples
 
 Terms: TypeAlias = tuple[NDArray[Any], NDArray[np.int32], Indices]  # CSR of (outputs, vectors)
@@ -107,7 +112,7 @@ class Expansion(NamedTuple):
     def _is_tiled(self) -> bool:
         return self.kernel.name not in ("precomputed", "callable") and row_count(self.vectors) > 0
 
-    def _evaluator(self, operator: Any, terms: Terms) -> Evaluator:
+    def _evaluator(self, operator: KernelOperator, terms: Terms) -> Evaluator:
         columns = None
         if isinstance(operator, StoredOperator):
             given = self.kernel.name == "precomputed"
@@ -135,12 +140,12 @@ class Expansion(NamedTuple):
             else:
                 operator = TiledOperator(kernel, X, vectors, threads, False if few else None)
                 yield self._evaluator(operator, self.terms)
-        elif self.kernel.name == "precomputed":
+        elif kernel.name == "precomputed":
             yield self._evaluator(StoredOperator(X, threads), self.terms)
-        elif row_count(self.vectors) == 0:
+        elif row_count(vectors) == 0:
             yield self._evaluator(StoredOperator(np.empty((row_count(X), 0)), threads), self.terms)
         else:
-            for _, block in CallableOperator(self.kernel, X, self.vectors, threads).row_blocks():
+            for _, block in CallableOperator(kernel, X, vectors, threads).row_blocks():
                 yield self._evaluator(StoredOperator(block, threads), self.terms)
 
 

@@ -19,7 +19,7 @@ from kernelcore._solve.svm.assembly import Coefficients, Layout
 from kernelcore._solve.svm.duals import CClassifier, Dual, EpsilonRegressor
 from kernelcore._solve.svm.model import Model
 from kernelcore._solve.svm.pairs import ClassPairs, PairLot
-from kernelcore._solve.svm.qp import Chains, Tasks
+from kernelcore._solve.svm.qp import Chains, Tasks, one_task
 from kernelcore._solve.svm.session import Limits, Session, shortfall
 from kernelcore._solve.svm.train import open_session, solve_chains
 
@@ -115,8 +115,8 @@ class GridSolver:
     def _lots(self, length: int) -> Iterator[PairLot]:
         if self.pairs is not None:
             return self.pairs.lots(length)
-        tasks = Tasks(self.rows, np.array([0, len(self.rows)]))
-        return iter([PairLot(slice(1), tasks, self.targets, np.zeros_like(self.rows))])
+        tasks = one_task(self.rows)
+        return iter([PairLot(tasks, self.targets, np.zeros_like(self.rows))])
 
     def _solve_chain(
         self, session: Session, layout: Layout, points: list[Point]

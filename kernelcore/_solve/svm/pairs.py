@@ -15,7 +15,6 @@ _VARIABLES_AT_ONCE = 400_000
 
 
 class PairLot(NamedTuple):
-    pairs: slice
     tasks: Tasks
     signs: Doubles  # by member: +1 in the pair's earlier class
     coef_rows: Indices  # by member: its row of LIBSVM's (classes - 1, vectors) coefficients
@@ -25,7 +24,7 @@ class ClassPairs:
     """`codes` gives each row's class, or -1 to leave it out."""
 
     def __init__(self, codes: NDArray[np.integer], n_classes: int) -> None:
-        self.codes, self.n_classes = codes, n_classes
+        self.n_classes = n_classes
         counts = np.bincount(codes + 1, minlength=n_classes + 1)
         self.counts = counts[1:]
         self.rows = np.argsort(codes, kind="stable")[counts[0] :]  # grouped by class
@@ -48,7 +47,7 @@ class ClassPairs:
             signs = np.array([1.0, -1.0] * len(classes)).repeat(lengths)
             coef_rows = (classes[:, ::-1] - (1, 0)).ravel().repeat(lengths)
             tasks = Tasks(ids, ends[first : last + 1] - ends[first])
-            yield PairLot(slice(first, last), tasks, signs, coef_rows)
+            yield PairLot(tasks, signs, coef_rows)
             first = last
 
 

@@ -15,6 +15,10 @@ class Tasks(NamedTuple):
     starts: Indices
 
 
+def one_task(rows: Indices) -> Tasks:
+    return Tasks(rows, np.array([0, len(rows)]))
+
+
 class Chains:
     """Each task posed `length` times, for instance once per fold, with one kernel cache.
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from kernelcore._core.batch import OUTCOME, Batch
 from kernelcore._solve.arrays import Indices, Matrix
-from kernelcore._solve.operator import KernelOperator
+from kernelcore._solve.operator import MAGNITUDE_LIMIT, KernelOperator
 from kernelcore._solve.svm.qp import Problems
 
 _STEP_SECONDS = 0.04
@@ -47,7 +47,7 @@ class Session:
         self.operator, self.limits, self.total, self.done = operator, limits, total, 0
         self.deadline = time.monotonic() + limits.max_seconds
         self.magnitudes, self.rounding = operator.magnitudes(), operator.single_rounding()
-        if not self.magnitudes.max() < 1e70:
+        if not self.magnitudes.max() < MAGNITUDE_LIMIT:
             raise ValueError(
                 "The kernel's values are too large to be finite in the solver. Scale the data, "
                 "or lower gamma or degree."

@@ -14,7 +14,7 @@ from kernelcore._solve.svm.duals import Dual, NuClassifier, OneClass
 from kernelcore._solve.svm.linear_route import start_from_weights
 from kernelcore._solve.svm.model import Model
 from kernelcore._solve.svm.pairs import ClassPairs
-from kernelcore._solve.svm.qp import Chains, Tasks
+from kernelcore._solve.svm.qp import Chains, Tasks, one_task
 from kernelcore._solve.svm.session import Limits, Session, shortfall
 
 _VALUES_PER_VARIABLE = 650  # of the kernel, which even an easy problem computes
@@ -118,8 +118,9 @@ class Trainer:
         """A regressor or a one-class model."""
         rows = np.flatnonzero(self.bounds)
         session = self._session(len(rows))
-        tasks = Tasks(rows, np.array([0, len(rows)]))
-        self._solve(session, Chains(tasks, 1), targets[rows], np.zeros(len(rows), np.int64))
+        self._solve(
+            session, Chains(one_task(rows), 1), targets[rows], np.zeros(len(rows), np.int64)
+        )
         if isinstance(self.dual, OneClass):
             # Rows on the boundary score within the gap of it, and count as inliers.
             _, support, coef = self.terms[0]
@@ -145,7 +146,7 @@ class Trainer:
             totals = self._class_totals(codes, n_classes)
             self.dual.check_feasible(totals, totals.sum() - totals)
         session = self._session(n_classes * len(rows))
-        chains = Chains(Tasks(rows, np.array([0, len(rows)])), n_classes * self.length)
+        chains = Chains(one_task(rows), n_classes * self.length)
         output = chains.spread(chains.variants // self.length)
         self._solve(session, chains, np.where(codes[chains.rows] == output, 1.0, -1.0), output)
         return self._assemble(session, rows, n_classes, None)
