@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from kernelcore._parameters import with_kernel_tags
 from kernelcore._solve.arrays import Doubles, Matrix, is_sparse
-from kernelcore._solve.checks import ParameterError
+from kernelcore._solve.checks import refusal
 from kernelcore._solve.kernel import Kernel, make_kernel
 from kernelcore._solve.matrices import with_degree
 from kernelcore._solve.resources import thread_count
@@ -61,11 +62,7 @@ class KernelEstimator(BaseEstimator):
     n_jobs: int | None
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = self.kernel != "precomputed"
-        tags.input_tags.positive_only = self.kernel in ("chi2", "additive_chi2")
-        return tags
+        return with_kernel_tags(super().__sklearn_tags__(), self.kernel)
 
     def _kernel_settings(self) -> dict[str, Any]:
         return {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
@@ -73,9 +70,7 @@ class KernelEstimator(BaseEstimator):
     def _kernel_params(self) -> Mapping[str, Any]:
         params = getattr(self, "kernel_params", None)
         if not (params is None or isinstance(params, Mapping)):
-            raise ParameterError(
-                f"The 'kernel_params' parameter must be a dict or None. Got {params!r} instead."
-            )
+            raise refusal("kernel_params", "a dict or None", params)
         return params or {}
 
     def _block_function(self) -> Callable[[Any, Any], Any]:

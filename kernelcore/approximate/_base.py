@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelcore._dask import is_dask_array, with_known_rows
+from kernelcore._parameters import with_kernel_tags
 from kernelcore._solve.arrays import Doubles, Matrix, as_matrix
 from kernelcore._solve.checks import check_int
 from kernelcore._solve.kernel import Kernel, choose_gamma, make_kernel
@@ -40,11 +41,7 @@ class LandmarkModel(BaseEstimator):
     intercept_: Any
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = self.kernel != "precomputed"
-        tags.input_tags.positive_only = self.kernel in ("chi2", "additive_chi2")
-        return tags
+        return with_kernel_tags(super().__sklearn_tags__(), self.kernel)
 
     def _kernel(self, gamma: float = 1.0) -> Kernel:
         return make_kernel(self.kernel, gamma, self.degree, self.coef0)

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._parameters import is_verbose
+from kernelcore._parameters import is_verbose, with_kernel_tags
 from kernelcore._solve.arrays import (
     Doubles,
     Indices,
@@ -89,11 +89,7 @@ class BaseSVM(BaseEstimator):
     n_jobs: int | None
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = self.kernel != "precomputed"
-        tags.input_tags.positive_only = self.kernel in ("chi2", "additive_chi2")
-        return tags
+        return with_kernel_tags(super().__sklearn_tags__(), self.kernel)
 
     def _check_training_data(
         self, X: Any, sample_weight: ArrayLike | None
