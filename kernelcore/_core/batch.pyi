@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,6 +7,7 @@ from kernelcore._core.samples import Formula, Samples
 
 OUTCOME: np.dtype[np.void]
 
+@final
 class Batch:
     def __init__(
         self,

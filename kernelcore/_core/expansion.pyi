@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ _Terms = tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int64]]
 
 def pair_terms(dual_coef: NDArray[np.float64], class_counts: NDArray[np.int64]) -> _Terms: ...
 
+@final
 class Evaluator:
     def __init__(
         self,

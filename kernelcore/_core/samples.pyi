@@ -1,11 +1,12 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 FAR_SINGLE: float
 
+@final
 class Samples:
     count: int
     longest: int
@@ -19,6 +20,7 @@ class Samples:
         indptr: NDArray[np.int64] | None = None,
     ) -> None: ...
 
+@final
 class Formula:
     cost: float
     callback: Callable[[NDArray[np.int64], NDArray[np.int64]], NDArray[np.float64]] | None
