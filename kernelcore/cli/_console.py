@@ -100,6 +100,7 @@ def check_output(path: str, action: str, inputs: Sequence[str]) -> None:
         return
     with blaming(action, path):
         check_writable(path)
+    inputs = ["/dev/stdin" if each == "-" else each for each in inputs]
     if os.path.isfile(path) and any(
         os.path.exists(each) and os.path.samefile(path, each) for each in inputs
     ):
