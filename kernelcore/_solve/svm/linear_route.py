@@ -21,14 +21,15 @@ def start_from_weights(problems: Problems, X: Matrix, threads: int) -> None:
 
     problems.guess = problems.beta.copy()
     for problem in large:
-        span = slice(*chains.starts[problem : problem + 2])
+        places = np.arange(*chains.starts[problem : problem + 2])
+        order = np.argsort(chains.rows[places], kind="stable")
+        places, rows = places[order], chains.rows[places[order]]
+        own = X if np.array_equal(rows, np.arange(X.shape[0])) else X[rows]  # X may be huge
         linear, lower, upper = (
-            a[:, span] for a in (problems.linear, problems.lower, problems.upper)
+            a.take(places, axis=1) for a in (problems.linear, problems.lower, problems.upper)
         )
-        beta = linear_start(
-            X[chains.rows[span]], linear, lower, upper, problems.tol[problem], threads
-        )
+        beta = linear_start(own, linear, lower, upper, problems.tol[problem], threads)
         if beta is not None:
-            problems.guess[:, span] = beta
+            problems.guess[:, places] = beta
             if problems.carry is not None:
                 problems.carry[problem] = 0
