@@ -4,9 +4,14 @@ cython_args = [
   '-X', 'boundscheck=False,wraparound=False,cdivision=True,initializedcheck=False',
   '-X', 'auto_pickle=False,binding=False,cpow=True',
 ]
+# The C that Cython writes for prange draws these warnings.
+silenced = {
+  'gcc': ['-Wno-maybe-uninitialized'],
+  'clang': ['-Wno-absolute-value', '-Wno-parentheses-equality'],
+}
 extension = {
   'cython_args': cython_args,
-  'c_args': cc.get_supported_arguments('-Wno-maybe-uninitialized'),  # Cython's own prange code
+  'c_args': silenced.get(cc.get_id(), []),
   'dependencies': [openmp, libm],
   'include_directories': core_include,
   'install': true,
