@@ -75,7 +75,9 @@ def test_attributes_and_outputs_are_libsvms(Estimator, convert, classes):
     ours = Estimator(tol=1e-9).fit(convert(X), y)
     theirs = getattr(sklearn.svm, Estimator.__name__)(tol=1e-9).fit(convert(X), y)
     public = {name for name in vars(theirs) if name.endswith("_") and not name.startswith("_")}
-    for name in public | {"n_support_"}:
+    # With sparse rows and no classes, scikit-learn 1.6 miscounts its own support vectors.
+    counted = theirs.n_support_.sum() == len(theirs.support_)
+    for name in (public | {"n_support_"}) if counted else public:
         own, other = getattr(ours, name), getattr(theirs, name)
         assert (type(own), np.shape(own)) == (type(other), np.shape(other)), name
         if name != "n_iter_":
