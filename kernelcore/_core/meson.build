@@ -9,9 +9,11 @@ silenced = {
   'gcc': ['-Wno-maybe-uninitialized'],
   'clang': ['-Wno-absolute-value', '-Wno-parentheses-equality'],
 }
+# Without threads, `omp simd` still vectorises, and prange leaves variables unused.
+serial = openmp.found() ? [] : ['-fopenmp-simd', '-Wno-unused-but-set-variable']
 extension = {
   'cython_args': cython_args,
-  'c_args': silenced.get(cc.get_id(), []),
+  'c_args': silenced.get(cc.get_id(), []) + cc.get_supported_arguments(serial),
   'dependencies': [openmp, libm],
   'include_directories': core_include,
   'install': true,

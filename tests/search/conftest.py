@@ -26,3 +26,9 @@ def curve():
     random = np.random.default_rng(0)
     X = random.normal(size=(120, 3))
     return X, np.sin(X[:, 0]) + 0.5 * X[:, 1] + 0.1 * random.normal(size=120)
+
+
+@pytest.fixture
+def weighted_grid_search():
+    """For tests that compare with GridSearchCV's weighted scores."""
+    pytest.importorskip("sklearn", "1.7", reason="GridSearchCV scores without weights before 1.7")

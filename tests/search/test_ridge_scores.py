@@ -30,6 +30,7 @@ def compare(X, y, *, cv=3, scoring=None, fit=None, peer=KernelRidge, kernel="rbf
 @pytest.mark.parametrize(
     "cv", [3, ms.TimeSeriesSplit(2), ms.GroupKFold(2), [(np.arange(150) % 90, np.arange(70, 120))]]
 )
+@pytest.mark.usefixtures("weighted_grid_search")
 def test_splitters_weights_and_targets(curve, cv):
     X, y = curve
     fit = {"sample_weight": np.arange(120) % 4 * 1.0, "groups": np.arange(120) % 5}

@@ -112,12 +112,14 @@ def test_a_scorer_gets_the_data_frame(labelled):
 
 
 @pytest.mark.parametrize("scoring", [None, make_scorer(lambda y, p: -np.abs(y - p).mean())])
+@pytest.mark.usefixtures("weighted_grid_search")
 def test_sample_weights(labelled, curve, scoring):
     weights = np.random.default_rng(0).uniform(0.1, 3, 120)
     for X, y in labelled(2, 120), labelled(3, 120), curve:
         compare(X, y, fit={"sample_weight": weights}, scoring=scoring)
 
 
+@pytest.mark.usefixtures("weighted_grid_search")
 def test_zero_weights_and_balance(labelled, curve):
     fit = {"sample_weight": np.arange(120) % 4 * 1.0}
     compare(*curve, fit=fit, peer=kc.SVR)
