@@ -18,7 +18,7 @@ def encode_labels(
     A row of weight zero is as good as absent: it has code -1 and brings no class.
     """
     is_whole = y.dtype.kind == "f" and (y == y.round()).all() and float(np.abs(y).max()) < 2**63
-    if not (is_whole or y.dtype.kind in "iubU"):
+    if not (is_whole or y.dtype.kind in "iubUT"):
         check_classification_targets(y)
     present = weights > 0
     codes = np.full(len(y), -1, dtype=np.intp)

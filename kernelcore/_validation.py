@@ -129,7 +129,7 @@ def check_targets(estimator: Any, y: Any, n_samples: int, dtype: Any = None) -> 
         raise ValueError(
             f"This {name} estimator requires y to be passed, but the target y is None."
         )
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiubU"):
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiubUT"):
         y = column_or_1d(y, warn=True)
     y = y if dtype is None else y.astype(dtype, copy=False)
     if y.dtype.kind == "O" or (y.dtype.kind == "f" and not np.isfinite(y).all()):

@@ -228,8 +228,9 @@ cdef class Solver:
             for k in range(self.variables.count):
                 bound += self.settings.rounding[self.variables.ids[k]] * fabs(
                     net_beta(self.variables, k) - self.variables.anchor[k])
-        elif bound * self.block.magnitude < 0.1 * self.tolerance():
-            return
+        elif bound * self.block.magnitude < min(0.1 * self.tolerance(),
+                                                fabs(self.tolerance() - self.variables.gap) / 2):
+            return  # too small to carry the gap across the tolerance
         if self.refreshes == MOST_REFRESHES and self.status == CONVERGED:
             self.status = ROUNDING  # end on recomputed scores, whatever gap they show
         for k in range(self.variables.count):

@@ -61,6 +61,7 @@ cdef class Variables:
     cdef void load(self, const Problem *problem) noexcept nogil:
         """Take the problem's terms and start. `anchor` gets the beta that the scores reflect."""
         cdef double carry = self._best_multiple(problem.carry)
+        cdef double travel = carry * carry * self.travel if carry else 0  # not yet in the slack
         cdef int64_t position
         cdef int layer
         for position in range(self.count):
@@ -72,7 +73,7 @@ cdef class Variables:
         for layer in range(self.layers):
             self._load_layer(problem, layer, carry)
         self.n_free = self.n_support = 0
-        self.energy = self.travel = 0
+        self.energy = 0
         for position in range(self.layers * self.stride):
             if self.beta[position] != 0:
                 self.n_free += is_free(self, position)
@@ -82,7 +83,7 @@ cdef class Variables:
         if carry or problem.guess:
             for layer in range(self.groups):
                 self._repair_sum(problem, layer)
-        self.travel = 0
+        self.travel = travel
 
     cdef void _load_layer(self, const Problem *problem, int layer, double carry) noexcept nogil:
         cdef const double *given = problem.guess if problem.guess else problem.beta

@@ -347,3 +347,10 @@ def test_values_too_large_to_square_ask_for_scaling(Estimator, given):
     X, y = problem(Estimator)
     with pytest.raises(ValueError, match="Scale"):
         Estimator(**given).fit(X * 1e200, y)
+
+
+@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="needs NumPy 2")
+def test_labels_of_variable_width_strings():
+    X, y = problem(SVC)
+    names = np.array(["no", "yes"], dtype=np.dtypes.StringDType())
+    assert (SVC().fit(X, names[y]).predict(X) == names[SVC().fit(X, y).predict(X)]).all()
