@@ -9,8 +9,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from kernelcore._solve.arrays import is_sparse
+from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.matrices import require_memory
-from kernelcore._solve.products import serial_blas
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 

@@ -34,11 +34,11 @@ def class_factors(
     classes: NDArray[Any],
     codes: NDArray[np.intp],
     weights: NDArray[np.float64],
-    y: NDArray[Any] | None = None,
+    y: NDArray[Any],
 ) -> NDArray[np.float64]:
     """Return each class's factor on the weights. "balanced" counts a weight of k as k rows.
 
-    Given the labels `y`, class_weight may also name classes whose rows all weigh zero.
+    class_weight may also name those of the labels `y` whose rows all weigh zero.
     """
     if class_weight is None:
         return np.ones(len(classes))
@@ -50,8 +50,7 @@ def class_factors(
     labels = classes.tolist()
     unnamed = [label for label in labels if label not in class_weight]
     # A fold may lack a class, but unknown keys beside unnamed classes are a slip.
-    known = labels if y is None or not unnamed else np.unique(y).tolist()
-    if unnamed and not set(class_weight) <= set(known):
+    if unnamed and not set(class_weight) <= set(np.unique(y).tolist()):
         raise ValueError(f"The classes, {unnamed}, are not in class_weight")
     factors = [class_weight.get(label, 1) for label in labels]
     return np.array([check_real("class_weight", factor, 0, ends="[)") for factor in factors])

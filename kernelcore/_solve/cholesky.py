@@ -7,7 +7,7 @@ from scipy.linalg import eigh, solve_triangular
 from scipy.linalg.lapack import dlange, dpotrf, dpotrs, dsycon, dsysv, dsysv_lwork
 
 from kernelcore._solve.arrays import EPSILON, Doubles
-from kernelcore._solve.products import serial_blas
+from kernelcore._solve.blas import serial_blas
 
 _WHOLE_ROWS, _BLOCK_ROWS = 4096, 512
 _FACTORISATIONS_PER_EIGH = 12

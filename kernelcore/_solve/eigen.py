@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import eigh, qr
 
 from kernelcore._solve.arrays import EPSILON, Doubles
+from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.matrices import product_cost, require_memory, stored_if_it_pays
 from kernelcore._solve.operator import KernelOperator, StoredOperator
-from kernelcore._solve.products import serial_blas
 from kernelcore._solve.resources import memory_limit
 
 # A residual bounds its eigenvalue's error. The first is sought, the second is good enough.

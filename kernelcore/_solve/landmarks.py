@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from scipy.linalg.lapack import dpstrf, dtrtri
 
 from kernelcore._solve.arrays import EPSILON, Doubles, Indices
+from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.matrices import fill_in_chunks
 from kernelcore._solve.operator import KernelOperator
-from kernelcore._solve.products import combine_rows, row_products, serial_blas
+from kernelcore._solve.products import combine_rows, row_products
 
 _FIRST_BATCH, _LARGEST_BATCH = 16, 192
 # A candidate is dropped if the others of its batch explain all but this share of it.

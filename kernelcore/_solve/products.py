@@ -4,21 +4,12 @@ BLAS's threads spin after each call and slow OpenMP's, so loops that also comput
 take their large products from here.
 """
 
-from contextlib import AbstractContextManager, nullcontext
-
 import numpy as np
 
 from kernelcore._core import gram
 from kernelcore._core.samples import Formula, Samples
 from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.storage import dense_samples
-
-
-def serial_blas(wanted: bool = True) -> AbstractContextManager[object]:
-    """Hold BLAS and LAPACK to one thread."""
-    from kernelcore._solve.linear.team import assemble
-
-    return assemble(1, 0) if wanted else nullcontext()
 
 
 def multiply(formula: Formula, left: Samples, right: Samples, V: Doubles, threads: int) -> Doubles:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelcore._solve.arrays import Doubles
+from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.cholesky import solve_shifted
 from kernelcore._solve.conjugate import Iterate, Preconditioner, conjugate_gradients
 from kernelcore._solve.landmarks import pivoted_cholesky
 from kernelcore._solve.matrices import READING_COST, product_cost, stored_if_it_pays
 from kernelcore._solve.operator import KernelOperator, StoredOperator, TiledOperator
-from kernelcore._solve.products import serial_blas
 
 # Costs are in the tiles' multiplications. LAPACK's and the factor's are slower by these ratios.
 _CHOLESKY_COST, _FACTOR_COST = 3.0, 1.8

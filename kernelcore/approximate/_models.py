@@ -100,8 +100,9 @@ class NystroemSVC(ClassifierMixin, LandmarkModel):
         X = self._check_samples(X, reset=True)
         y, sample_weight = computed(y, sample_weight)
         weights = check_weights(sample_weight, row_count(X))
-        self.classes_, codes = encode_labels(check_targets(self, y, len(weights)), weights)
-        costs = C * class_factors(self.class_weight, self.classes_, codes, weights)
+        labels = check_targets(self, y, len(weights))
+        self.classes_, codes = encode_labels(labels, weights)
+        costs = C * class_factors(self.class_weight, self.classes_, codes, weights, labels)
         if len(costs) == 2:
             contests = Contests(np.array([1]), costs[1:], costs[:1])
         else:

@@ -15,10 +15,10 @@ from sklearn.model_selection import LeaveOneOut
 from kernelcore._kernel_estimator import KernelEstimator
 from kernelcore._parameters import keep_arguments
 from kernelcore._solve.arrays import Doubles, Matrix
+from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.checks import check_bool, check_real
 from kernelcore._solve.kernel import Kernel, make_kernel
 from kernelcore._solve.matrices import TooLargeError, require_memory, square_operator
-from kernelcore._solve.products import serial_blas
 from kernelcore._solve.resources import MEGABYTE, cache_bytes
 from kernelcore._solve.ridge_path import LEAVE_ONE_OUT_MATRICES, RidgePath, leave_one_out
 from kernelcore._solve.storage import find_centre, subtract_centre

@@ -137,3 +137,12 @@ def test_precomputed_and_callable_kernels(kind):
     K, names = kc.gram(X, gamma=0.01), [str(row) for row in range(600)]
     assert_allclose(scores(kind(kernel="precomputed", **settings).fit(K, labels), K[:20]), expected)
     assert_allclose(scores(kind(kernel=rbf, **settings).fit(names, labels), names[:20]), expected)
+
+
+def test_class_weight_may_name_a_class_whose_rows_weigh_nothing():
+    X, _, y = problem(90, classes=3)
+    fits = [
+        kc.NystroemSVC(**SETTINGS, class_weight=given).fit(X, y, sample_weight=y != 2)
+        for given in ({0: 3, 2: 5}, {0: 3})
+    ]
+    assert_array_equal(fits[0].decision_function(X), fits[1].decision_function(X))

@@ -100,3 +100,23 @@ def test_a_result_does_not_depend_on_what_its_worker_solved_before(monkeypatch, 
     model.fit(X, y)
     for name in "support_", "intercept_", "n_iter_", "objective_", "probA_":
         np.testing.assert_array_equal(getattr(model, name), getattr(forwards, name))
+
+
+def test_progress_moves_while_the_gap_is_still_wide(monkeypatch):
+    model, X, y = problem("binary", 6000)
+    reports = []
+
+    class Watched:
+        def __init__(self, *arguments, **settings):
+            self.batch = Batch(*arguments, **settings)
+            self.statistics = self.batch.statistics
+
+        def step(self, _):
+            reports.append(self.batch.progress())
+            return self.batch.step(0)
+
+    monkeypatch.setattr(session, "Batch", Watched)
+    model.fit(X, y)
+    solved, gaps = np.array(reports).T
+    assert solved[gaps >= 2].max() > 0.1 * len(y)
+    assert 0.8 * len(y) < solved.max() <= len(y)

@@ -1,13 +1,11 @@
 """Threads for the linear solvers, whose steps mix compiled loops with BLAS and LAPACK."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import cache
-from typing import Any, TypeVar
+from contextlib import contextmanager
+from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from kernelcore._solve.blas import serial_blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -49,42 +47,13 @@ class Team:
             self._pool.shutdown(cancel_futures=True)
 
 
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
-
-class _SerialBlas:
-    """Holds BLAS to one thread. The limit is global, so the last fit to leave lifts it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._fits = 0
-        self._limit = ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._fits == 0:
-                self._limit.enter_context(_blas().limit(limits=1))
-            self._fits += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._fits -= 1
-            if self._fits == 0:
-                self._limit.close()
-
-
-_SERIAL_BLAS = _SerialBlas()
-
-
 @contextmanager
 def assemble(threads: int, size: int) -> Iterator[Team]:
     """A team for a matrix of `size` stored values, with BLAS's own threads out of its way."""
     if size < _INLINE_SIZE:
         threads = 1
     team = Team(threads)
-    with _SERIAL_BLAS:
+    with serial_blas():
         try:
             yield team
         finally:

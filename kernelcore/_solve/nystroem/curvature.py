@@ -11,10 +11,10 @@ import numpy as np
 from scipy.linalg.blas import dtrsm
 
 from kernelcore._solve.arrays import Doubles
+from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.cholesky import factorise
 from kernelcore._solve.nystroem.basis import TOO_LARGE, Basis
 from kernelcore._solve.nystroem.rows import Rows, Shard
-from kernelcore._solve.products import serial_blas
 
 _ROUNDING = 1e-14  # of the trace
 _PROJECTIONS = 12

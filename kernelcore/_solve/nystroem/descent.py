@@ -11,8 +11,8 @@ from collections import deque
 import numpy as np
 
 from kernelcore._solve.arrays import Doubles
+from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.cholesky import substitute
-from kernelcore._solve.products import serial_blas
 
 _MEMORY = 30  # steps
 _NEAR = 0.03  # a best multiple this close to one is taken as one

@@ -16,12 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelcore._solve.arrays import Doubles, Indices
+from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.nystroem import curvature
 from kernelcore._solve.nystroem.basis import TOO_LARGE, Basis
 from kernelcore._solve.nystroem.descent import Descent
 from kernelcore._solve.nystroem.line import add_bends, best_length, new_bends
 from kernelcore._solve.nystroem.rows import Rows, Shard
-from kernelcore._solve.products import serial_blas
 
 _FIRST_SAMPLE_PASSES, _SAMPLE_PASSES = 1, 2  # what a Hessian's rows may cost
 _FIRST_ROWS_PER_LANDMARK, _ROWS_PER_LANDMARK = 5, 8  # its least sample

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelcore._solve.arrays import Doubles
+from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.cholesky import substitute
 from kernelcore._solve.conjugate import conjugate_gradients
 from kernelcore._solve.nystroem import curvature
 from kernelcore._solve.nystroem.basis import TOO_LARGE, Basis
 from kernelcore._solve.nystroem.rows import Rows, Shard
-from kernelcore._solve.products import serial_blas
 
 _SAMPLE_PASSES = 3  # what the preconditioner may cost
 _ROWS_PER_LANDMARK = 8  # its least sample
