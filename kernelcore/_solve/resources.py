@@ -40,7 +40,7 @@ def thread_count(n_jobs: int | None) -> int:
         return min(threads.max_threads(), core_count())
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise refusal("n_jobs", "None or a non-zero integer", n_jobs)
-    if not threads.HAS_OPENMP:
+    if not threads.are_usable():
         return 1
     return min(int(n_jobs), core_count()) if n_jobs > 0 else max(1, core_count() + 1 + int(n_jobs))
 
@@ -66,6 +66,6 @@ def cache_bytes(cache_size: float | str) -> int:
     """The cap on stored kernel values, for a `cache_size` in MB or "auto"."""
     if isinstance(cache_size, str) and cache_size == "auto":
         # A worker limited to a share of the cores has siblings that want memory too.
-        share = thread_count(None) / core_count()
+        share = thread_count(None) / core_count() if threads.HAS_OPENMP else 1
         return int(min(_AUTO_CACHE_LIMIT, memory_limit() / 4) * share)
     return int(min(check_real("cache_size", cache_size, 0) * MEGABYTE, memory_limit()))
