@@ -13,6 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
+from joblib import cpu_count
+
 from harness.checks import extract
 from harness.contenders import build
 from harness.workloads import TRANSFORMERS
@@ -29,7 +31,10 @@ def run_contender(contender, job, threads, cache_size=None, time_limit=None):
 
     After a timeout it holds `fit` (the limit) and `timed_out`; after a failure, `error`.
     """
-    environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(threads))
+    # joblib would hand these to each of a search's workers, which then oversubscribe the cores.
+    environment = {name: text for name, text in os.environ.items() if name not in _THREAD_VARIABLES}
+    if threads != cpu_count():
+        environment |= dict.fromkeys(_THREAD_VARIABLES, str(threads))
     search_path = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, search_path))
     with tempfile.TemporaryDirectory() as folder:
