@@ -4,14 +4,15 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._dask import lazy_on_dask
+from kernelcore._highest_score import HighestScoreClassifier
 from kernelcore._labels import class_factors, encode_labels
 from kernelcore._solve.arrays import Doubles, Matrix
 from kernelcore._solve.checks import (
@@ -108,7 +109,7 @@ class _LinearSVM(BaseEstimator):
         return scores
 
 
-class LinearSVC(ClassifierMixin, _LinearSVM):
+class LinearSVC(HighestScoreClassifier, _LinearSVM):
     """Linear support vector classifier, one class against the rest.
 
     Minimises ``penalty(w) + C * sum(weight * loss(y * (X @ w + b)))``. As in scikit-learn, the
@@ -205,18 +206,6 @@ class LinearSVC(ClassifierMixin, _LinearSVM):
         factors = class_factors(self.class_weight, self.classes_, codes, weights, labels)
         self._store(fit_classes(X, codes, C * weights, factors, settings), settings)
         return self
-
-    @lazy_on_dask
-    def decision_function(self, X: Any) -> Doubles:
-        """Return a score per row and class; for two classes, the second's alone."""
-        scores = self._scores(X)
-        return scores.ravel() if scores.shape[1] == 1 else scores
-
-    @lazy_on_dask
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return the class of the highest score."""
-        scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(1)]
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix, which saves memory after an L1 fit."""

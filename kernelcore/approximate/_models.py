@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from numpy.typing import ArrayLike
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore._dask import computed, lazy_on_dask
+from kernelcore._highest_score import HighestScoreClassifier
 from kernelcore._labels import class_factors, encode_labels
 from kernelcore._parameters import is_verbose, keep_arguments
 from kernelcore._solve.arrays import Doubles, row_count
@@ -22,7 +23,7 @@ from kernelcore.approximate._base import LandmarkModel
 from kernelcore.ridge import check_alphas, check_ridge_targets
 
 
-class NystroemSVC(ClassifierMixin, LandmarkModel):
+class NystroemSVC(HighestScoreClassifier, LandmarkModel):
     """An approximate support vector classifier on a sample of the rows, the landmarks.
 
     It solves the problem of scikit-learn's ``Nystroem`` followed by ``LinearSVC`` (squared hinge
@@ -132,18 +133,6 @@ class NystroemSVC(ClassifierMixin, LandmarkModel):
 
     def _coefficients(self) -> Doubles:
         return self.dual_coef_.T
-
-    @lazy_on_dask
-    def decision_function(self, X: Any) -> Doubles:
-        """Return a score per row and class; for two classes, the second's alone."""
-        scores = self._scores(X)
-        return scores.ravel() if scores.shape[1] == 1 else scores
-
-    @lazy_on_dask
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return the class of the highest score."""
-        scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(1)]
 
 
 class NystroemRidge(MultiOutputMixin, RegressorMixin, LandmarkModel):
