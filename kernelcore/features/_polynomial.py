@@ -1,41 +1,29 @@
 """The polynomial kernel's explicit feature map."""
 
 import math
+import warnings
+from operator import mul
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array, csr_matrix
+from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._core.monomials import fill_columns, fill_values
 from kernelcore._dask import lazy_on_dask
 from kernelcore._kernel_estimator import FeatureMap, output_type
-from kernelcore._solve.arrays import Doubles, Indices, is_sparse
-from kernelcore._solve.checks import check_bool, check_int, check_real
+from kernelcore._solve.arrays import Doubles, is_sparse, offsets, stored_values
+from kernelcore._solve.checks import altered, check_bool, check_int, check_real
 from kernelcore._solve.matrices import require_memory
 from kernelcore._validation import all_or_nothing, check_samples
 
 _CURE = "Lower the degree, or use the kernel itself or Nystroem."
 _HIGHEST_DEGREE = 1000
-
-
-def _log_repeats(places: Indices, degree: int, n_features: int) -> Doubles:
-    """log of the product of the exponents' factorials, for monomials of one degree.
-
-    `places` count from the end of PolynomialFeatures' order. They are then numbers in the
-    combinatorial number system, whose digits are the monomial's features.
-    """
-    tables = [np.arange(n_features)]
-    for _ in range(degree - 1):
-        tables.append(np.cumsum(tables[-1]))
-    total, run, previous = np.zeros(len(places)), np.zeros(len(places)), np.full(len(places), -1)
-    for table in tables[:degree][::-1]:
-        feature = np.searchsorted(table, places, side="right") - 1
-        places = places - table[feature]
-        run, previous = np.where(feature == previous, run + 1, 1), feature
-        total += np.log(run)
-    return total
+_MOST_COLUMNS = 2**63 // _HIGHEST_DEGREE  # counting them multiplies by the degree
 
 
 class PolynomialMap(FeatureMap, BaseEstimator):
@@ -69,12 +57,13 @@ class PolynomialMap(FeatureMap, BaseEstimator):
     ) -> None:
         self.degree, self.gamma, self.coef0, self.weighted = degree, gamma, coef0, weighted
 
-    def _is_homogeneous(self) -> bool:
-        return bool(self.weighted and self.coef0 == 0 and self.degree > 0)
+    def _lowest_degree(self) -> int:
+        return int(self.degree) if self.weighted and self.coef0 == 0 else 0
 
     def _count(self, n_features: int) -> int:
         """The number of monomials in this many features."""
-        return math.comb(n_features + int(self.degree) - self._is_homogeneous(), int(self.degree))
+        degree = int(self.degree)
+        return math.comb(n_features + degree - (self._lowest_degree() > 0), degree)
 
     @all_or_nothing
     def fit(self, X: Any, y: object = None) -> Self:
@@ -89,51 +78,48 @@ class PolynomialMap(FeatureMap, BaseEstimator):
         require_memory(8 * self.n_output_features_, what, _CURE)
         return self
 
-    def _monomials(self) -> PolynomialFeatures:
-        lowest = self.degree if self._is_homogeneous() else 0
-        monomials = PolynomialFeatures((lowest, self.degree), include_bias=lowest == 0)
-        return monomials.set_output(transform="default").fit(np.zeros((1, self.n_features_in_)))
-
-    def _weights(self, columns: Indices) -> Doubles:
-        """The square root of each column's coefficient in the kernel's multinomial expansion."""
-        degree, d = int(self.degree), self.n_features_in_
-        weights, stop = np.zeros(len(columns)), 0
-        for power in range(degree if self._is_homogeneous() else 0, degree + 1):
-            start, stop = stop, stop + math.comb(d + power - 1, power)
-            if power and self.gamma_ == 0:
-                break
-            own = (start <= columns) & (columns < stop)
-            logs = math.log(math.perm(degree, power)) - _log_repeats(
-                stop - 1 - columns[own], power, d
-            )
-            logs += power * math.log(self.gamma_ or 1) + (degree - power) * math.log(
-                self.coef0 or 1
-            )
-            weights[own] = np.exp(logs / 2)
-        return weights
+    def _factors(self) -> tuple[Doubles, Doubles]:
+        """The steps and scales of `fill_values`, whose product for a monomial is the square root
+        of its coefficient in the kernel's multinomial expansion."""
+        degree = int(self.degree)
+        if not self.weighted:
+            return np.ones((degree + 1, degree + 1)), np.ones(degree)
+        powers = np.arange(degree + 1)
+        steps = math.sqrt(self.gamma_) * np.sqrt(powers[:, None] / np.maximum(powers, 1))
+        binomials = np.sqrt([float(math.comb(degree, power)) for power in range(degree)])
+        return steps, binomials * float(self.coef0) ** ((degree - powers[:-1]) / 2)
 
     @lazy_on_dask
     def transform(self, X: Any) -> Any:
         """Return the map of each row, as CSR if X is sparse."""
         check_is_fitted(self)
         dtype, X = output_type(X), check_samples(self, X, "poly", False, 1)
-        n, width = X.shape[0], self.n_output_features_
-        size = (n * np.dtype(dtype).itemsize + 64 * bool(self.weighted)) * width
+        (n, d), width, lowest = X.shape, self.n_output_features_, self._lowest_degree()
+        if not self._count(d) == width < _MOST_COLUMNS:
+            raise altered("n_output_features_, degree and coef0")
+        what, itemsize = f"A map of {n:,} rows to {width:,} columns", np.dtype(dtype).itemsize
         if is_sparse(X):
-            lengths, rows = np.unique(np.diff(X.indptr), return_counts=True)
-            size = 32 * sum(
-                self._count(int(k)) * int(r) for k, r in zip(lengths, rows, strict=True)
+            starts = X.indptr.astype(np.int64)
+            lengths, which, repeats = np.unique(
+                np.diff(starts), return_inverse=True, return_counts=True
             )
-        require_memory(size, f"A map of {n:,} rows to {width:,} columns", _CURE)
-        Z = self._monomials().transform(X.astype(dtype, copy=False))
-        Z = Z.tocsr() if is_sparse(Z) else Z
-        if self.weighted and not is_sparse(Z):
-            Z *= self._weights(np.arange(width)).astype(dtype)
-        elif self.weighted and width <= Z.nnz:
-            Z.data *= self._weights(np.arange(width))[Z.indices]
-        elif self.weighted:
-            Z.data *= self._weights(Z.indices.astype(np.int64))
-        return Z
+            counts = [self._count(length) for length in lengths.tolist()]
+            size = sum(map(mul, counts, repeats.tolist()))
+            index = np.dtype(np.int32 if max(size, n, width) < 2**31 else np.int64)
+            require_memory((itemsize + index.itemsize) * size + 8 * counts[-1], what, _CURE)
+            columns, ends = np.empty(size, index), offsets(np.array(counts)[which]).astype(index)
+            fill_columns(X.indices.astype(np.int64), starts, d, lowest, self.degree, columns)
+        else:
+            starts, size = d * np.arange(n + 1, dtype=np.int64), n * width
+            require_memory(itemsize * size + 8 * width, what, _CURE)
+        values = np.empty(size, dtype)
+        if fill_values(stored_values(X), starts, lowest, *self._factors(), values):
+            message = "A monomial overflowed. Scale the data or lower the degree."
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        if not is_sparse(X):
+            return values.reshape(n, width)
+        kind = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
+        return kind((values, columns, ends), shape=(n, width))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
         """Return the monomials' names, such as "x0^2 x1"."""
@@ -141,4 +127,6 @@ class PolynomialMap(FeatureMap, BaseEstimator):
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         width = self.n_output_features_
         require_memory(8 * width * self.n_features_in_, f"Naming {width:,} columns", _CURE)
-        return self._monomials().get_feature_names_out(names)
+        lowest = self._lowest_degree()
+        monomials = PolynomialFeatures((lowest, self.degree), include_bias=lowest == 0)
+        return monomials.fit(np.zeros((1, self.n_features_in_))).get_feature_names_out(names)

@@ -4,6 +4,7 @@ import pytest
 import scipy.sparse as sp
 from naive_kernels import KERNELS, naive_gram, samples
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import factorial
 from sklearn import kernel_approximation
 from sklearn.preprocessing import PolynomialFeatures
 
@@ -27,11 +28,53 @@ def test_polynomial_map_reproduces_the_kernel(form, degree, gamma, coef0, d):
     assert Z.shape[1] == model.n_output_features_ == len(model.get_feature_names_out())
 
 
-def test_plain_monomials(form):
-    X = samples(9, 3)
-    model, theirs = PolynomialMap(3, weighted=False), PolynomialFeatures(3)
-    assert_allclose(dense(model.fit_transform(form(X))), theirs.fit_transform(X))
-    assert_array_equal(model.get_feature_names_out(), theirs.get_feature_names_out())
+@pytest.mark.parametrize(("degree", "d"), [(1, 4), (2, 9), (3, 3), (5, 4), (40, 2)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_each_column_is_its_monomial_times_its_weight(form, degree, d, dtype):
+    X = samples(15, d, density=0.6).astype(dtype)
+    X[[0, 7, -1]] = 0
+    theirs = PolynomialFeatures(degree)
+    plain, powers = theirs.fit_transform(X.astype(float)), theirs.powers_
+    rest = degree - powers.sum(axis=1)
+    ways = factorial(degree) / factorial(rest) / factorial(powers).prod(axis=1)
+    for params, want in [
+        ({"weighted": False}, plain),
+        ({"coef0": 2.0}, plain * np.sqrt(ways * 0.3 ** (degree - rest) * 2.0**rest)),
+        ({"coef0": 0}, (plain * np.sqrt(ways * 0.3**degree))[:, rest == 0]),
+    ]:
+        model = PolynomialMap(degree, 0.3, **params)
+        Z = model.fit_transform(form(X))
+        assert Z.dtype == dtype
+        assert not sp.issparse(Z) or Z.has_canonical_format
+        assert_allclose(dense(Z), want, rtol=1e-7 if dtype is np.float32 else 1e-13, atol=1e-37)
+        names = theirs.get_feature_names_out()[-Z.shape[1] :]
+        assert_array_equal(model.get_feature_names_out(), names)
+
+
+def test_polynomial_map_of_zeros(form):
+    X = form(np.zeros((3, 2)))
+    assert_array_equal(dense(PolynomialMap(2, coef0=3).fit_transform(X)), 3 * np.eye(6)[[0] * 3])
+    assert_array_equal(dense(PolynomialMap(2, coef0=0).fit_transform(X)), np.zeros((3, 3)))
+
+
+def test_polynomial_map_warns_of_overflow(form):
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        PolynomialMap(3).fit_transform(form(np.full((2, 2), 1e20, np.float32)))
+
+
+def test_polynomial_map_refuses_a_degree_changed_since_the_fit(form):
+    X = form(samples(4, 3))
+    with pytest.raises(ValueError, match="degree"):
+        PolynomialMap(2).fit(X).set_params(degree=3).transform(X)
+
+
+def test_polynomial_columns_past_32_bits(form, monkeypatch):
+    monkeypatch.setattr("kernelcore._solve.matrices.memory_limit", lambda: 2**40)
+    d, X = 100_000, np.zeros((1, 100_000))
+    X[0, [0, -1]] = 2, 3
+    Z = PolynomialMap(2, weighted=False).fit(form(X)).transform(sp.csr_array(X))
+    assert_array_equal(Z.indices, [0, 1, d, d + 1, 2 * d, (d + 1) * (d + 2) // 2 - 1])
+    assert_array_equal(Z.data, [1, 2, 3, 4, 6, 9])
 
 
 def test_polynomial_map_of_wide_data(form):

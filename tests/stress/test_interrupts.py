@@ -8,9 +8,12 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 from stress_cases import case, every_model, on_linux, outputs
 from threadpoolctl import threadpool_info
+
+from kernelcore import PolynomialMap
 
 
 def was_interrupted(call, after):
@@ -50,6 +53,15 @@ def test_ctrl_c_at_random_moments(name):
     assert interrupts
     assert thread_limits() == limits
     assert_array_equal(outputs(model.fit(X, y), rows), new)
+
+
+@on_linux
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_ctrl_c_ends_a_long_polynomial_map(form):
+    X = form(np.full((20_000, 2), 0.5))  # many seconds of work
+    model, start = PolynomialMap(1000, coef0=0).fit(X), time.process_time()
+    assert was_interrupted(lambda: model.transform(X), 0.05)
+    assert time.process_time() - start < 2
 
 
 @every_model
