@@ -1,9 +1,11 @@
 """The largest eigenpairs of a centred kernel matrix H K H, where H = I - 1 1' / n."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh, qr
+from scipy.linalg import LinAlgError, eigh_tridiagonal, qr
+from scipy.linalg.lapack import dormqr, dsytrd
 
 from kernelcore._solve.arrays import EPSILON, Doubles
 from kernelcore._solve.blas import serial_blas
@@ -14,9 +16,10 @@ from kernelcore._solve.resources import memory_limit
 # A residual bounds its eigenvalue's error. The first is sought, the second is good enough.
 _SOUGHT, _ACCEPTED = 1e-8, 1e-6
 _PATIENCE, _MOST_PASSES = 40, 2000
-_WIDEST_BLOCK = 32
+_NARROW_BLOCK, _WIDEST_BLOCK = 8, 32
 # Multiplications a row, under which a product with K costs less than the rest of a step.
 _CHEAP_PRODUCT = 100_000
+_STEP_OVERHEAD = 10**7  # the interpreter's share of a step, in multiplications
 
 
 class Spectrum(NamedTuple):
@@ -40,23 +43,25 @@ def leading_eigenpairs(
     """The `count` algebraically largest, by LAPACK if `dense` or quicker, else by block Lanczos."""
     n = operator.shape[0]
     what, cure = f"Finding {count:,} components of {n:,} rows", "Ask for fewer, or use Nystroem."
-    dense_bytes = 8 * n * (3 * n if 5 * count > n else n + 2 * count)
-    quicker = n < 200 + 12 * count and 8 * n * n <= cache_bytes
-    if dense or quicker or n < 2 * _basis_size(count, _block_size(count)):
+    dense_bytes = 8 * n * (2 * n + 2 * count if 8 * count < n else 3 * n)
+    storable = 8 * n * n <= cache_bytes
+    if dense or (storable and n < 400 + 5 * count) or n < 2 * _basis_size(count, _NARROW_BLOCK):
         require_memory(dense_bytes, what, cure)
         return _by_lapack(operator, count)
     require_memory(8 * n * (_basis_size(count, count) + 6 * count), what, cure)
-    operator = stored_if_it_pays(operator, 8 + count // 8, cache_bytes)
+    operator = stored_if_it_pays(operator, 12 + count // 4, cache_bytes)
+    # A narrow block needs more passes, but fewer vectors in all.
+    cheap = max_passes is None and product_cost(operator) * n < _CHEAP_PRODUCT
+    block = _NARROW_BLOCK if cheap else _block_size(count)
     passes = max_passes or _MOST_PASSES
-    rescue = max_passes is None and 8 * n * n <= cache_bytes and dense_bytes < memory_limit() / 2
+    rescue = max_passes is None and storable and dense_bytes < memory_limit() / 2
     if rescue:  # once iterating has cost as much as LAPACK would
-        passes = _PATIENCE + n // 64
-    block = 8 if count <= 8 and _is_cheap(operator) else _block_size(count)
+        passes = _patience(count, block) + n // 64
     with serial_blas():
         found = _by_lanczos(operator, count, block, tol, passes, seed)
-        if _may_hide_copies(found.values, block):
+        if found is None and not (rescue and n < 25 * count):
             found = _by_lanczos(operator, count, count, tol, passes, seed)
-    return _by_lapack(operator, count) if rescue and found.residual else found
+    return _by_lapack(operator, count) if found is None or (rescue and found.residual) else found
 
 
 def linear_eigenpairs(X: Doubles, count: int, threads: int) -> Spectrum:
@@ -77,12 +82,13 @@ def linear_eigenpairs(X: Doubles, count: int, threads: int) -> Spectrum:
     return _tidy(values[:count], vectors[:, :count], means, values.sum(), noise)
 
 
-def _is_cheap(operator: KernelOperator) -> bool:
-    return product_cost(operator) * operator.shape[0] < _CHEAP_PRODUCT
-
-
 def _block_size(count: int) -> int:
-    return 8 if count <= 4 else 16 if count <= 24 else _WIDEST_BLOCK
+    return _NARROW_BLOCK if count <= 4 else 16 if count <= 24 else _WIDEST_BLOCK
+
+
+def _patience(count: int, block: int) -> int:
+    """The passes after which a residual that is good enough will do."""
+    return _PATIENCE * max(1, _block_size(count) // block)
 
 
 def _basis_size(count: int, block: int) -> int:
@@ -121,14 +127,35 @@ def _by_lapack(operator: KernelOperator, count: int) -> Spectrum:
     K -= means
     K -= K.mean(axis=1)[:, None]
     trace = K.trace()
+    if n == 1:
+        return _tidy(K[0], np.ones((1, 1)), means, trace, noise)
+    # The steps of LAPACK's drivers, which would take bisection for a few eigenpairs, and would
+    # otherwise transform every vector back.
     with serial_blas(operator.threads == 1 or n < 500):
-        if 5 * count <= n:
-            subset = n - count, n - 1
-            values, vectors = eigh(K.T, subset_by_index=subset, check_finite=False)
-        # Bisection can come back short when the subset's edge falls inside a cluster.
-        if 5 * count > n or len(values) < count:
-            values, vectors = eigh(K.T, driver="evd", overwrite_a=True, check_finite=False)
-    return _tidy(values[::-1][:count], vectors[:, ::-1][:, :count], means, trace, noise)
+        K, diagonal, beside, scales, _ = dsytrd(K.T, lower=True, lwork=32 * n, overwrite_a=True)
+        K = np.asfortranarray(K[1:, :-1])  # the reflectors
+        values, vectors = _tridiagonal_eigenpairs(diagonal, beside, count)
+        vectors[1:] = dormqr("L", "N", K, scales, vectors[1:], 64 * (count + 65))[0]
+    del K
+    return _tidy(values[::-1], vectors[:, ::-1], means, trace, noise)
+
+
+def _tridiagonal_eigenpairs(
+    diagonal: Doubles, beside: Doubles, count: int
+) -> tuple[Doubles, Doubles]:
+    """The `count` largest, rising."""
+    n = len(diagonal)
+    # MRRR finds a few quickly, but in a tight cluster it can fail or lose orthogonality.
+    few = {"select": "i", "select_range": (n - count, n - 1), "lapack_driver": "stemr"}
+    for options in [few, {}] if 8 * count < n else [{}]:
+        with suppress(LinAlgError):
+            values, vectors = eigh_tridiagonal(diagonal, beside, check_finite=False, **options)
+            values, vectors = values[-count:], np.asfortranarray(vectors[:, -count:])
+            probe = np.cos(np.arange(len(values)) ** 2.0)
+            if len(values) == count and np.abs(vectors @ probe @ vectors - probe).max() < 1e-11:
+                return values, vectors
+    values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(beside, -1))
+    return values[-count:], vectors[:, -count:]
 
 
 def _next_block(W: Doubles, basis: Doubles) -> Doubles:
@@ -145,8 +172,11 @@ def _next_block(W: Doubles, basis: Doubles) -> Doubles:
 
 def _by_lanczos(
     operator: KernelOperator, count: int, block: int, tol: float, max_passes: int, seed: int
-) -> Spectrum:
-    """Block Lanczos with full reorthogonalisation and thick restarts. Vectors are rows here."""
+) -> Spectrum | None:
+    """Block Lanczos with full reorthogonalisation and thick restarts. Vectors are rows here.
+
+    None if the block may be too narrow for a repeated eigenvalue.
+    """
     n, random = operator.shape[0], np.random.default_rng(seed)
     capacity = min(_basis_size(count, block), n - 1 - block)
     basis, projected = np.empty((capacity, n)), np.zeros((capacity, capacity))
@@ -156,6 +186,9 @@ def _by_lanczos(
     noise = _rounding(diagonal, means)
     # Added to each block, so that one with nothing left in it still yields new directions.
     dither = noise / n or 1e-100
+    patience = min(_patience(count, block), max_passes)
+    # Tests can wait for about a step a digit, as far as their eigh is dearer than a step.
+    delay = 270 / block / np.sqrt(_STEP_OVERHEAD + n * n * product_cost(operator))
     size = coupled = passes = due = 0
     while True:
         passes += 1
@@ -170,15 +203,17 @@ def _by_lanczos(
         if size >= count and (passes >= min(due, max_passes) or size + block > capacity):
             values, mixes = np.linalg.eigh(projected[:size, :size])
             values, mixes = values[::-1], mixes[:, ::-1]
+            if _may_hide_copies(values[:count], block):
+                return None
             tails = mixes[start:, :count]
             residuals = np.sqrt(np.abs((tails * (W @ W.T @ tails)).sum(axis=0)))
             excess = residuals - noise - 16 * EPSILON * np.abs(values).max()
             worst = (excess / np.maximum(np.abs(values[:count]), noise + 1e-300)).max()
-            wanted = tol or (_SOUGHT if passes < min(_PATIENCE, max_passes) else _ACCEPTED)
+            wanted = tol or (_SOUGHT if passes < patience else _ACCEPTED)
             if worst <= wanted or passes >= max_passes:
                 break
-            if _is_cheap(operator):  # a step seldom gains three digits, so some tests can wait
-                due = passes + 1 + int(min(np.log10(worst) - np.log10(wanted), 9) / 3)
+            digits = min(np.log10(worst) - np.log10(wanted), 9)
+            due = passes + 1 + int(digits * min(delay * size, 1))
         W += random.uniform(-dither, dither, W.shape)
         newest = _next_block(W, basis[:size])
         images = operator.dot(newest.T)
