@@ -4,13 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import eigh, solve_triangular
-from scipy.linalg.lapack import dlange, dpotrf, dpotrs, dsycon, dsysv, dsysv_lwork
+from scipy.linalg.lapack import dgtsv, dlange, dstebz, dsycon, dsysv, dsysv_lwork
 
-from kernelcore._solve.arrays import EPSILON, Doubles
+from kernelcore._core import lapack
+from kernelcore._solve.arrays import EPSILON, Doubles, aligned_doubles
 from kernelcore._solve.blas import serial_blas
 
 _WHOLE_ROWS, _BLOCK_ROWS = 4096, 512
-_FACTORISATIONS_PER_EIGH = 12
+_CACHED_ROWS = 2000  # past this, a reduction waits for memory
+# A reduction rounds at the scale of all of A, so each eigenvalue must be over this share of that.
+_LEAST_EIGENVALUE = 1e-8
 
 
 def factorise(A: Doubles) -> bool:
@@ -22,10 +25,11 @@ def factorise(A: Doubles) -> bool:
         raise ValueError("Only a writeable float64 matrix can be factorised in place.")
     n = len(A)
     if n <= _WHOLE_ROWS:
-        factor, failed = dpotrf(A.T, overwrite_a=True, clean=False)
+        factor = aligned_doubles(A)
+        definite = lapack.factorise(factor)
         if not np.may_share_memory(factor, A):  # LAPACK got a copy of an unaligned or strided A
-            A[...] = factor.T
-        return not failed
+            A[...] = factor
+        return definite
     for start in range(0, n, _BLOCK_ROWS):
         stop = min(start + _BLOCK_ROWS, n)
         strip = A[start:, start:stop]
@@ -42,7 +46,14 @@ def factorise(A: Doubles) -> bool:
 
 def substitute(factor: Doubles, B: Doubles) -> Doubles:
     """A^-1 B, from what `factorise` left."""
-    return dpotrs(factor.T, B)[0]
+    rows = np.array(B.T, np.float64, order="C")
+    lapack.substitute(aligned_doubles(factor), np.atleast_2d(rows))
+    return rows.T
+
+
+def factorisation_count(n: int, alphas: Doubles) -> int:
+    """What `solve_shifted` costs, in factorisations: one reduction can serve every alpha."""
+    return min(len(np.unique(alphas)), 4 if n <= _CACHED_ROWS else 12)
 
 
 def solve_shifted(
@@ -52,17 +63,37 @@ def solve_shifted(
 
     Also returns whether a system was singular, and so got its least-squares solution.
     """
-    distinct = np.unique(alphas)
-    if len(distinct) <= _FACTORISATIONS_PER_EIGH:
-        Z = np.empty_like(B)
-        for alpha in distinct:
-            solution = _by_factorising(matrix, B[:, alphas == alpha], alpha)
-            if solution is None:
-                break
-            Z[:, alphas == alpha] = solution
+    Z, left = np.empty_like(B), np.unique(alphas).tolist()
+    if len(B) > 1 and factorisation_count(len(B), alphas) < len(left):
+        Z, left = _by_reducing(matrix(), B, alphas)
+    while left:
+        own = alphas == left[-1]
+        solution = _by_factorising(matrix, B[:, own], left.pop())
+        if solution is None:
+            own |= np.isin(alphas, left)
+            Z[:, own], singular = _by_eigenpairs(matrix(), B[:, own], alphas[own])
+            return Z, singular
+        Z[:, own] = solution
+    return Z, False
+
+
+def _by_reducing(A: Doubles, B: Doubles, alphas: Doubles) -> tuple[Doubles, list[float]]:
+    """Solve through A's tridiagonal form. Also returns the alphas that this cannot serve."""
+    reduced = lapack.Tridiagonal(A)
+    Z, beside, left = reduced.rotate(B, back=False), reduced.beside, []
+    least = _LEAST_EIGENVALUE * max(np.abs(reduced.diagonal).max(), np.abs(beside).max(), 1e-140)
+    for alpha in np.unique(alphas).tolist():
+        own, diagonal = alphas == alpha, reduced.diagonal + alpha
+        n_small = dstebz(diagonal, beside, 1, -least, least, 1, 1, least, "B")[0]
+        if n_small:
+            left.append(alpha)
         else:
-            return Z, False
-    values, vectors = eigh(matrix().T, overwrite_a=True, check_finite=False, driver="evd")
+            Z[:, own] = dgtsv(beside, diagonal, beside, Z[:, own])[3]
+    return reduced.rotate(Z, back=True), left
+
+
+def _by_eigenpairs(A: Doubles, B: Doubles, alphas: Doubles) -> tuple[Doubles, bool]:
+    values, vectors = eigh(A.T, overwrite_a=True, check_finite=False, driver="evd")
     shifted = values[:, None] + alphas
     lost = np.abs(shifted) <= np.sqrt(len(B)) * 4 * EPSILON * np.abs(values).max()
     return vectors @ (vectors.T @ B / np.where(lost, np.inf, shifted)), bool(lost.any())

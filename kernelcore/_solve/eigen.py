@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, eigh_tridiagonal, qr
-from scipy.linalg.lapack import dormqr, dsytrd
 
+from kernelcore._core.lapack import Tridiagonal
 from kernelcore._solve.arrays import EPSILON, Doubles
 from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.matrices import product_cost, require_memory, stored_if_it_pays
@@ -127,16 +127,13 @@ def _by_lapack(operator: KernelOperator, count: int) -> Spectrum:
     K -= means
     K -= K.mean(axis=1)[:, None]
     trace = K.trace()
-    if n == 1:
-        return _tidy(K[0], np.ones((1, 1)), means, trace, noise)
     # The steps of LAPACK's drivers, which would take bisection for a few eigenpairs, and would
     # otherwise transform every vector back.
-    with serial_blas(operator.threads == 1 or n < 500):
-        K, diagonal, beside, scales, _ = dsytrd(K.T, lower=True, lwork=32 * n, overwrite_a=True)
-        K = np.asfortranarray(K[1:, :-1])  # the reflectors
-        values, vectors = _tridiagonal_eigenpairs(diagonal, beside, count)
-        vectors[1:] = dormqr("L", "N", K, scales, vectors[1:], 64 * (count + 65))[0]
-    del K
+    with serial_blas(operator.threads == 1 or n < 800):
+        reduced = Tridiagonal(K)
+        values, vectors = _tridiagonal_eigenpairs(reduced.diagonal, reduced.beside, count)
+        vectors = reduced.rotate(vectors, back=True)
+    del K, reduced
     return _tidy(values[::-1], vectors[:, ::-1], means, trace, noise)
 
 
@@ -147,7 +144,7 @@ def _tridiagonal_eigenpairs(
     n = len(diagonal)
     # MRRR finds a few quickly, but in a tight cluster it can fail or lose orthogonality.
     few = {"select": "i", "select_range": (n - count, n - 1), "lapack_driver": "stemr"}
-    for options in [few, {}] if 8 * count < n else [{}]:
+    for options in [few] * (8 * count < n) + [{}] * (n > 1):
         with suppress(LinAlgError):
             values, vectors = eigh_tridiagonal(diagonal, beside, check_finite=False, **options)
             values, vectors = values[-count:], np.asfortranarray(vectors[:, -count:])

@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.blas import serial_blas
-from kernelcore._solve.cholesky import solve_shifted
+from kernelcore._solve.cholesky import factorisation_count, solve_shifted
 from kernelcore._solve.conjugate import Iterate, Preconditioner, conjugate_gradients
 from kernelcore._solve.landmarks import pivoted_cholesky
 from kernelcore._solve.matrices import READING_COST, product_cost, stored_if_it_pays
@@ -94,7 +94,8 @@ def _pass_cost(operator: KernelOperator, n_columns: int) -> float:
 
 def _passes_per_solve(operator: KernelOperator, alphas: Doubles) -> int:
     """Products with K that cost as much as solving directly."""
-    direct = _CHOLESKY_COST * operator.shape[0] / 6 * min(len(np.unique(alphas)), 12)
+    n = operator.shape[0]
+    direct = _CHOLESKY_COST * n / 6 * factorisation_count(n, alphas)
     return min(int(direct / _pass_cost(operator, len(alphas))), _MOST_PASSES)
 
 
@@ -104,7 +105,9 @@ def _is_direct_quicker(operator: KernelOperator, alphas: Doubles) -> bool:
         operator.kernel.name in ("sigmoid", "additive_chi2")
     )
     each = min(_pass_cost(operator, 0), 2 * READING_COST) + len(alphas)
-    return n <= _ALWAYS_DIRECT or indefinite or _CHOLESKY_COST * n / 6 < 2 * _USUAL_PASSES * each
+    # More alphas take more factorisations, but their wider range also takes more passes.
+    direct = _CHOLESKY_COST * n / 6 * np.sqrt(factorisation_count(n, alphas))
+    return n <= _ALWAYS_DIRECT or indefinite or direct < 2 * _USUAL_PASSES * each
 
 
 def ridge_preconditioner(

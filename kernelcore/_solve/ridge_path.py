@@ -11,7 +11,6 @@ from kernelcore._solve.operator import KernelOperator, StoredOperator
 from kernelcore._solve.ridge import RidgeFit, solve_ridge
 
 LEAVE_ONE_OUT_MATRICES = 3  # the eigenvectors and LAPACK's workspace
-_FACTORISED_ROWS = 2400  # up to here, a fold is usually solved directly
 _LEAST_RECIPROCAL_CONDITION = 1e-13
 
 
@@ -25,14 +24,6 @@ class RidgePath:
         # A fit takes its own part of a stored matrix, and factorises a copy of that.
         room = cache_bytes // 3
         self.whole = stored_if_it_pays(square_operator(kernel, X, threads, room), n_fits, room)
-        n = row_count(X)
-        if (
-            n <= _FACTORISED_ROWS
-            and 8 * n * n <= room
-            and not isinstance(self.whole, StoredOperator)
-        ):
-            # Computing it between factorisations would set OpenMP's threads against LAPACK's.
-            self.whole = StoredOperator(self.whole.block(), threads, owned=True)
         self.cache_bytes = cache_bytes - self.whole.held_bytes
 
     def _operator(self, rows: Indices, columns: Indices) -> KernelOperator:
@@ -80,7 +71,7 @@ class RidgePath:
     def predict(self, fit: RidgeFit, rows: Indices) -> Doubles:
         if isinstance(self.whole, StoredOperator):
             with serial_blas():  # NumPy's BLAS threads would spin against SciPy's
-                return (self.whole.K @ fit.coef)[rows] + fit.intercept
+                return self.whole.part(rows) @ fit.coef + fit.intercept
         columns = np.flatnonzero(fit.coef.any(axis=1)) if fit.coef.any() else rows[:1]
         return self._operator(rows, columns).dot(fit.coef[columns]) + fit.intercept
 

@@ -44,7 +44,6 @@ def delegated(name: str) -> Any:
 
 class BaseSearch(BaseEstimator):
     _estimator_class: ClassVar[Any]
-    _side_by_side: ClassVar[bool] = True  # whether local tasks each take a share of the threads
     cv: Any
     scoring: Any
     refit: bool
@@ -67,6 +66,10 @@ class BaseSearch(BaseEstimator):
 
     def _make_grid(self, study: Study) -> dict[str, list[Any]]:
         raise NotImplementedError
+
+    def _side_by_side(self, study: Study) -> bool:
+        """Whether local tasks each take a share of the threads."""
+        return True
 
     @staticmethod
     def _trials(study: Study, gamma: Any, folds: list[int], share: Share) -> Iterator[Trial]:
@@ -139,7 +142,7 @@ class BaseSearch(BaseEstimator):
             raise ValueError(f"cv must give positions among the {len(y)} rows: {error}") from None
 
     def _search(self, study: Study) -> list[TaskResult]:
-        workers = worker_count(self.n_jobs, self._side_by_side)
+        workers = worker_count(self.n_jobs, self._side_by_side(study))
         gammas = dict.fromkeys(study.grid.get("gamma", [None]))
         # Narrow kernels are the slow ones, so they go first.
         tasks = [

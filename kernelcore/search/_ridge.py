@@ -19,7 +19,7 @@ from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.checks import check_bool, check_real
 from kernelcore._solve.kernel import Kernel, make_kernel
 from kernelcore._solve.matrices import TooLargeError, require_memory, square_operator
-from kernelcore._solve.resources import MEGABYTE, cache_bytes
+from kernelcore._solve.resources import MEGABYTE, cache_bytes, thread_count
 from kernelcore._solve.ridge_path import LEAVE_ONE_OUT_MATRICES, RidgePath, leave_one_out
 from kernelcore._solve.storage import find_centre, subtract_centre
 from kernelcore.ridge import KernelRidge, check_ridge_targets, rescue_bytes
@@ -28,6 +28,9 @@ from kernelcore.search._base import BaseSearch
 from kernelcore.search._scoring import StandIn
 from kernelcore.search._study import Split, Study, Trial
 from kernelcore.search._tasks import Share
+
+# Up to here, folds side by side use the cores better than LAPACK's threads do.
+_SMALL_ROWS = 3000
 
 
 def _leaves_one_out(cv: Any) -> bool:
@@ -68,7 +71,8 @@ def _fold_trials(
         rescue_bytes=rescue_bytes(template.cache_size),
     )
     for number, fold in enumerate(folds):
-        fit = solve(Y, alphas, study.fold_weights(fold))
+        with serial_blas(share.threads < thread_count(study.estimator.n_jobs)):
+            fit = solve(Y, alphas, study.fold_weights(fold))
         predictions = path.predict(fit, study.splits[fold].test)
         warning = None
         if fit.residual:
@@ -121,7 +125,6 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, BaseSearch, KernelEstimato
     """
 
     _estimator_class = KernelRidge
-    _side_by_side = False  # LAPACK uses every core, and each task may hold a whole matrix
     alphas: int | Sequence[float]
     gammas: int | Sequence[float]
     fit_intercept: bool
@@ -184,6 +187,10 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, BaseSearch, KernelEstimato
             unit = _grids.kernel_spread(study.kernel, study.X, study.weights)
         grid = {"alpha": _grids.axis("alphas", self.alphas, 1e-4 * unit, 10 * unit, "[)")}
         return grid | _grids.gamma_axis(self.gammas, study.kernel, study.X, study.weights)
+
+    def _side_by_side(self, study: Study) -> bool:
+        n, room = len(study.y), cache_bytes(self.cache_size) // thread_count(self.n_jobs)
+        return len(study.splits[0].train) > 0 and n <= _SMALL_ROWS and 24 * n * n <= room
 
     @staticmethod
     def _trials(study: Study, gamma: Any, folds: list[int], share: Share) -> Iterator[Trial]:

@@ -44,6 +44,19 @@ class StandIn:
         return method
 
 
+def _plain_r2(y: Any, predictions: Doubles, weights: Doubles | None) -> float | None:
+    """R squared, or None in the corners where scikit-learn has a rule or a message."""
+    if len(y) < 2:
+        return None
+    with np.errstate(all="ignore"):
+        errors, spread = (
+            np.average(np.square(y - guess), axis=0, weights=weights)
+            for guess in (predictions, np.average(y, axis=0, weights=weights))
+        )
+        score = float(np.mean(1 - errors / spread))
+    return score if np.isfinite(score) else None
+
+
 class Scorer:
     """One scorer: a name, a result of `make_scorer`, or any function of (estimator, X, y)."""
 
@@ -57,6 +70,7 @@ class Scorer:
             scoring = "accuracy" if is_classifier(estimator) else "r2"
         self.function = check_scoring(estimator, scoring)
         self.is_accuracy = scoring == "accuracy" and is_classifier(estimator)
+        self.is_r2 = scoring == "r2" and not is_classifier(estimator)
         self.reads_only_predictions = type(self.function) is type(get_scorer("accuracy"))
         self._check_method(estimator, scoring)
         self.takes_weights = "sample_weight" in inspect.signature(self.function).parameters
@@ -72,6 +86,8 @@ class Scorer:
         """Like GridSearchCV, pass the weights on if the scorer takes them."""
         if self.is_accuracy:  # its checks would cost more than the fit
             return float(np.average(estimator.predict(X) == y, weights=weights))
+        if self.is_r2 and (r2 := _plain_r2(y, estimator.predict(X), weights)) is not None:
+            return r2
         weighting = {"sample_weight": weights} if weights is not None and self.takes_weights else {}
         try:
             score = self.function(estimator, X, y, **weighting)

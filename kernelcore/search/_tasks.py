@@ -98,12 +98,16 @@ def _on_threads(
 
     if workers == 1:
         return [run(number) for number in range(len(tasks))]
-    pool = ThreadPoolExecutor(workers)
+    # A thread that Ctrl-C catches starting is never joined, so none works until all have started.
+    started = threading.Event()
+    pool = ThreadPoolExecutor(workers, initializer=started.wait)
     try:
         futures = [pool.submit(run, number) for number in range(len(tasks))]
+        started.set()
         for future in as_completed(futures):
             future.result()  # the first failure ends the search
         return [future.result() for future in futures]
     finally:
         cancelled.set()  # Ctrl-C reaches only the main thread
+        started.set()
         pool.shutdown(cancel_futures=True)

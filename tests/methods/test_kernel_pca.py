@@ -44,13 +44,30 @@ def test_spectra_from_steep_to_flat(gamma, cache_size):
 
 
 @pytest.mark.parametrize("spread", [0, 1e-10, 1e-7, 1e-4])
-@pytest.mark.parametrize("copies", [5, 22, 40])
-def test_clustered_and_repeated_eigenvalues(spread, copies):
+@pytest.mark.parametrize("copies", [5, 9, 22, 40])
+@pytest.mark.parametrize("params", [{"cache_size": NO_CACHE}, {}, {"eigen_solver": "dense"}])
+def test_clustered_and_repeated_eigenvalues(spread, copies, params):
     random = np.random.default_rng(0)
     values = np.r_[1 + spread * random.random(copies), 0.5 ** np.arange(1, 31)]
     Q = np.linalg.qr(random.normal(size=(700, len(values))))[0]
     K = (Q * values) @ Q.T
-    check_against_dense(KernelPCA(24, kernel="precomputed", cache_size=NO_CACHE), K, K)
+    check_against_dense(KernelPCA(24, kernel="precomputed", **params), K, K)
+
+
+@pytest.mark.parametrize("count", [2, 20, 60])
+def test_direct_solve_on_hundreds_of_equal_eigenvalues(count):
+    X = samples(100, 3).repeat(3, axis=0)
+    model = KernelPCA(count, kernel="rbf", gamma=1e4)
+    check_against_dense(model, X, naive_gram(X, X, "rbf", 1e4))
+
+
+def test_direct_solve_survives_a_failing_tridiagonal_solver(monkeypatch):
+    def fail(*arguments, **options):
+        raise np.linalg.LinAlgError
+
+    monkeypatch.setattr("kernelcore._solve.eigen.eigh_tridiagonal", fail)
+    X = samples(50, 3)
+    check_against_dense(KernelPCA(3, kernel="rbf"), X, naive_gram(X, X, "rbf"))
 
 
 @pytest.mark.parametrize("smallest", [0.1, 2e-3, 1e-5])

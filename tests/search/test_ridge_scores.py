@@ -48,6 +48,22 @@ def test_kernels_and_inputs(curve):
     compare(X[:30], y[:30], kernel=lambda a, b, c: a @ b + c, kernel_params={"c": 2})
 
 
+def test_r_squared_of_constant_targets_and_single_rows(curve):
+    X, y = curve
+    compare(X, np.c_[y, np.zeros(len(y)), np.ones(len(y))])
+    with pytest.raises(ValueError, match="score"):
+        kc.KernelRidgeCV(cv=[(np.arange(1, 120), [0])]).fit(X, y)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_many_alphas(curve, n_jobs):
+    alphas = np.geomspace(1e-5, 10, 7).tolist()
+    ours = kc.KernelRidgeCV(alphas=alphas, gammas=[0.1, 2], cv=3, n_jobs=n_jobs).fit(*curve)
+    grid = {"alpha": alphas, "gamma": [0.1, 2]}
+    theirs = ms.GridSearchCV(KernelRidge(kernel="rbf"), grid, cv=3).fit(*curve)
+    assert_allclose(*(s.cv_results_["mean_test_score"] for s in (ours, theirs)), atol=1e-8)
+
+
 def test_a_function_as_scorer_gets_a_model(curve):
     def scoring(model, X, y):
         return model.score(X, y) - model.alpha * np.abs(model.dual_coef_).sum()

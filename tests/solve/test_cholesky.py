@@ -46,3 +46,25 @@ def test_cholesky_by_blocks(monkeypatch):
     assert cholesky.factorise(factor)
     assert_allclose(A @ cholesky.substitute(factor, B), B, atol=1e-10)
     assert not cholesky.factorise(A - 2 * np.eye(1100))
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 90])
+@pytest.mark.parametrize("kind", ["definite", "indefinite", "badly scaled", "zero"])
+@pytest.mark.parametrize("n_alphas", [6, 30])
+def test_many_alphas_match_a_solve_for_each(n, kind, n_alphas):
+    X, alphas = samples(n, 4), np.geomspace(1e-3, 50, n_alphas).repeat(2)
+    A, B = naive_gram(X, X, "rbf"), samples(n, len(alphas), seed=1)
+    scales = np.geomspace(1, 1e7, n) if kind == "badly scaled" else np.ones(n)
+    A = (kind != "zero") * (A - 0.7 * (kind == "indefinite") * np.eye(n)) * np.outer(scales, scales)
+    Z, singular = cholesky.solve_shifted(A.copy, B, alphas)
+    assert not singular
+    for z, b, alpha in zip(Z.T, B.T, alphas, strict=True):
+        want = np.linalg.solve(A + alpha * np.eye(n), b)
+        assert_allclose(z, want, atol=1e-7 * np.abs(want).max())
+
+
+def test_a_singular_system_among_many_gets_least_squares():
+    X, B = samples(30, 3), samples(30, 6, seed=1)
+    Z, singular = cholesky.solve_shifted(lambda: X @ X.T, B, np.arange(6.0))
+    assert singular
+    assert_allclose(Z[:, 0], np.linalg.pinv(X @ X.T, 1e-10) @ B[:, 0], atol=1e-10)

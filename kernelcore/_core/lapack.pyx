@@ -1,0 +1,86 @@
+"""Some of SciPy's LAPACK, without the GIL that its Python wrappers hold.
+
+The pointers are looked up on import, as a cimport would do, so that building needs no SciPy.
+LAPACK reads by column: its upper triangle is the lower one here.
+"""
+from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
+
+import numpy as np
+from scipy.linalg import cython_lapack
+
+ctypedef void (*Factorise)(const char *, int *, double *, int *, int *) noexcept nogil
+ctypedef void (*Substitute)(const char *, int *, int *, const double *, int *, double *, int *,
+                            int *) noexcept nogil
+ctypedef void (*Reduce)(const char *, int *, double *, int *, double *, double *, double *,
+                        double *, int *, int *) noexcept nogil
+ctypedef void (*Reflect)(const char *, const char *, const char *, int *, int *, double *, int *,
+                         double *, double *, int *, double *, int *, int *) noexcept nogil
+
+
+cdef void *routine(str name) except NULL:
+    capsule = cython_lapack.__pyx_capi__[name]
+    cdef bytes signature = PyCapsule_GetName(capsule)
+    if not signature.endswith(b", int *)"):
+        raise ImportError(f"SciPy's {name} has the unknown signature {signature.decode()}.")
+    return PyCapsule_GetPointer(capsule, signature)
+
+
+cdef Factorise dpotrf = <Factorise>routine("dpotrf")
+cdef Substitute dpotrs = <Substitute>routine("dpotrs")
+cdef Reduce dsytrd = <Reduce>routine("dsytrd")
+cdef Reflect dormtr = <Reflect>routine("dormtr")
+
+
+def factorise(double[:, ::1] matrix):
+    """Overwrite the lower triangle with Cholesky's factor, and return whether there is one."""
+    cdef int n = matrix.shape[0], failed = 0
+    if matrix.shape[1] != n:
+        raise ValueError("Only a square matrix can be factorised.")
+    if n:
+        with nogil:
+            dpotrf("U", &n, &matrix[0, 0], &n, &failed)
+    return not failed
+
+
+def substitute(const double[:, ::1] factor, double[:, ::1] rows):
+    """Overwrite each row with the solution for that right-hand side."""
+    cdef int n = rows.shape[1], count = rows.shape[0], failed = 0
+    if not factor.shape[0] == factor.shape[1] == n:
+        raise ValueError("The factor does not fit the right-hand sides.")
+    if n and count:
+        with nogil:
+            dpotrs("U", &n, &count, &factor[0, 0], &n, &rows[0, 0], &n, &failed)
+
+
+cdef class Tridiagonal:
+    """Q' A Q for a symmetric A, which is overwritten with Q's reflectors."""
+    cdef readonly object diagonal, beside
+    cdef double[:, ::1] reflectors
+    cdef double[::1] scales
+
+    def __cinit__(self, double[:, ::1] matrix not None):
+        cdef int n = matrix.shape[0], room = 32 * n, failed = 0
+        if not 0 < n == matrix.shape[1]:
+            raise ValueError("Only a square matrix can be made tridiagonal.")
+        bands = np.zeros((2, n))
+        cdef double[:, ::1] out = bands
+        cdef double[::1] work = np.empty(room)
+        self.reflectors, self.scales = matrix, np.empty(n)
+        self.diagonal, self.beside = bands[0], bands[1, :n - 1]
+        with nogil:
+            dsytrd("L", &n, &matrix[0, 0], &n, &out[0, 0], &out[1, 0], &self.scales[0], &work[0],
+                   &room, &failed)
+
+    def rotate(self, columns, bint back):
+        """Return Q' @ columns, or with `back` Q @ columns."""
+        result = np.array(columns, np.float64, order="F")
+        cdef double[::1, :] out = result
+        cdef int n = out.shape[0], count = out.shape[1], room = 64 * (count + 65), failed = 0
+        cdef double[::1] work = np.empty(room)
+        cdef const char *transposed = b"N" if back else b"T"
+        if n != self.scales.shape[0]:
+            raise ValueError("The columns do not fit the matrix.")
+        with nogil:
+            dormtr("L", "L", transposed, &n, &count, &self.reflectors[0, 0], &n, &self.scales[0],
+                   &out[0, 0], &n, &work[0], &room, &failed)
+        return result
