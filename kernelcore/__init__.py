@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 try:
-    import_module("kernelcore._core.threads")
+    import_module("kernelcore._core")
 except ModuleNotFoundError as error:
     raise ImportError(
         f"Python found kernelcore's unbuilt source folder, {__path__[0]}. Run `pip install .` "

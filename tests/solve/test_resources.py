@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -48,3 +52,20 @@ def test_a_container_quota_limits_the_cores(monkeypatch, tmp_path, files, cores)
     monkeypatch.setattr(resources, "Path", lambda _, name: tmp_path / name)
     monkeypatch.setattr(resources.os, "sched_getaffinity", lambda _: range(16), raising=False)
     assert resources.core_count.__wrapped__() == cores
+
+
+@pytest.mark.parametrize(("given", "spins"), [({}, "2000"), ({"GOMP_SPINCOUNT": "77"}, "77")])
+def test_idle_threads_spin_briefly_unless_the_user_says_otherwise(given, spins):
+    others = {name: text for name, text in os.environ.items() if "OMP_" not in name}
+    code = "import os, kernelcore; print(os.environ.get('GOMP_SPINCOUNT'))"
+    result = subprocess.run(
+        [sys.executable, "-P", "-c", code],
+        env=others | given | {"OMP_DISPLAY_ENV": "verbose"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    if "GOMP_SPINCOUNT" not in result.stderr:
+        pytest.skip("not GCC's OpenMP")
+    assert f"GOMP_SPINCOUNT = '{spins}'" in result.stderr
+    assert result.stdout.strip() == str(given.get("GOMP_SPINCOUNT"))
