@@ -114,8 +114,9 @@ cdef class Solver:
         """With no margin the tolerance is zero, and an indefinite kernel can descend for ever.
         So the longer a fit crawls, the higher above the noise it may stop, with a warning."""
         cdef double passes = <double>self.steps / self.variables.count
-        return (self.settings.relative and not self.tiler.single and passes > 200
-                and self.variables.gap < min(self.problem.tol, passes ** 2 / 40 * self._noise()))
+        cdef double excess = passes ** 2 / 40 if passes > 200 else 16 * (self.tolerance() == 0)
+        return (self.settings.relative and not self.tiler.single
+                and self.variables.gap < min(self.problem.tol, excess * self._noise()))
 
     cdef void _check_limits(self) noexcept nogil:
         cdef double moment, closing
