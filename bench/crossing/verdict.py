@@ -58,6 +58,11 @@ def _has_no_tube(job, answer):
     return np.abs(answer["dual_coef_"]).sum() < total * (1 - 1e-9)
 
 
+def _brier_score(job, answer):
+    truth = job.y_test[:, None] == answer["classes_"]
+    return np.square(answer["predict_proba"] - truth).sum(axis=1).mean()
+
+
 def _svm(job, answer, reference):
     dual = measure_dual(job, answer)
     K = kernel_block(job.X_test[:_SAMPLE], job.X[answer["support_"]], job.params)
@@ -94,8 +99,8 @@ def _svm(job, answer, reference):
         yield "difference", np.abs(difference - offset).mean(), 0.01
     if "predict_proba" in answer:
         # Calibration folds are random, so two right answers differ, the more on fewer rows.
-        difference = np.abs(answer["predict_proba"] - reference["predict_proba"]).mean()
-        yield "probabilities", difference, 0.02 + len(job.y) ** -0.5
+        excess = _brier_score(job, answer) - _brier_score(job, reference)
+        yield "probabilities", excess, 0.005 + 3 / len(job.y)
 
 
 def _map(job, answer, limit):
