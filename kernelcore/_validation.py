@@ -94,7 +94,7 @@ def check_samples(estimator: Any, X: Any, kernel: str, reset: bool, threads: int
         if _holds_objects(X):
             for name in ("n_features_in_", "feature_names_in_") if reset else ():
                 vars(estimator).pop(name, None)
-        else:
+        elif reset or not is_plain(estimator, X, reset):
             validate_data(estimator, X, reset=reset, skip_check_array=True)
         return X.tocsr() if is_sparse(X) else X
     if kernel == "precomputed" and is_sparse(X):

@@ -104,6 +104,8 @@ typedef struct {
 typedef struct {
     const char *name;
     const kc_routines *floats, *doubles;
+    /* sums[0] and sums[1] = the sums of (value - pivot) and of its square. */
+    void (*moments)(const double *values, int64_t count, double pivot, double *sums);
     /* Folds min(scores + rising) and max(scores + falling) into range[0] and range[1]. */
     void (*extremes)(const double *scores, const double *rising, const double *falling,
                      int64_t count, double *range);

@@ -17,5 +17,5 @@ const kc_routines JOIN(kc_floats_, KC_SIMD) = ROUTINES;
 extern const kc_routines JOIN(kc_floats_, KC_SIMD);
 static const kc_routines doubles = ROUTINES;
 const kc_simd JOIN(kc_simd_, KC_SIMD) = {
-    QUOTE(KC_SIMD), &JOIN(kc_floats_, KC_SIMD), &doubles, extremes, rank, largest, newton};
+    QUOTE(KC_SIMD), &JOIN(kc_floats_, KC_SIMD), &doubles, moments, extremes, rank, largest, newton};
 #endif

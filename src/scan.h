@@ -1,8 +1,31 @@
-/* Scans over all active variables, for the stopping rule and the working set. Double only. */
+/* Scans over the input, and over all active variables for the stopping rule and the working set.
+ * Double only. */
 #ifndef KC_SCAN_H
 #define KC_SCAN_H
 
 #include "vector.h"
+
+static void moments(const double *values, int64_t count, double pivot, double *sums) {
+    double first = 0, second = 0;
+    int64_t k = 0;
+    if (count >= 2 * LANES) {
+        vec totals[2][2] = {0};
+        for (; k + 2 * LANES <= count; k += 2 * LANES)
+            UNROLL for (int v = 0; v < 2; v++) {
+                vec x = load(values + k + v * LANES) - pivot;
+                totals[0][v] += x;
+                totals[1][v] += x * x;
+            }
+        first = lane_sum(totals[0][0] + totals[0][1]);
+        second = lane_sum(totals[1][0] + totals[1][1]);
+    }
+    for (; k < count; k++) {
+        first += values[k] - pivot;
+        second += (values[k] - pivot) * (values[k] - pivot);
+    }
+    sums[0] = first;
+    sums[1] = second;
+}
 
 /* `count` is a multiple of KC_PAD. */
 static void extremes(const double *scores, const double *rising, const double *falling,

@@ -132,14 +132,15 @@ cdef class Evaluator:
         """Compute the panel's kernel values; in the direct case, its one output instead."""
         cdef void **stores = <void **>self.pointers.data + thread * self.n_vectors
         cdef const double *source
-        cdef int64_t k, lane
+        cdef int64_t start, k, lane
         cdef kc_sink sink = kc_sink(stores, 0, NULL, 0, NULL)
         if self.tiler.kernel.metric == KC_LOOKUP:
-            for lane in range(width):
-                source = self.tiler.column_samples.raw.values + (
-                    (first + lane) * self.tiler.column_samples.raw.n_features)
-                for k in range(self.n_vectors):
-                    (<double *>stores[k])[lane] = source[self.columns[k]]
+            for start in range(0, self.n_vectors, 32):  # lines that stay in the L1 cache
+                for lane in range(width):
+                    source = self.tiler.column_samples.raw.values + (
+                        (first + lane) * self.tiler.column_samples.raw.n_features)
+                    for k in range(start, min(start + 32, self.n_vectors)):
+                        (<double *>stores[k])[lane] = source[self.columns[k]]
             return
         if self.direct:
             sink = kc_sink(NULL, 0, &self.values[0], 1, <double *>memset(sums, 0, 8 * KC_PANEL))

@@ -70,6 +70,7 @@ cdef extern from "kernelcore.h" nogil:
         const char *name
         const kc_routines *floats
         const kc_routines *doubles
+        void (*moments)(const double *, int64_t, double, double *) noexcept nogil
         void (*extremes)(
             const double *, const double *, const double *, int64_t, double *
         ) noexcept nogil

@@ -1,8 +1,15 @@
 """Single passes over the input, where NumPy would take longer than the fit."""
-from cython.parallel cimport prange
+from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, int64_t
 
+from kernelcore._core.simd cimport current
+
 import numpy as np
+
+
+cdef extern from "linear/vectors.h" nogil:
+    double kc_dense_dot(const double *x, const double *w, int64_t n)
+    void kc_dense_add(double factor, const double *x, double *w, int64_t n)
 
 cdef int64_t CHUNK = 1 << 16
 cdef int64_t VALUES_PER_THREAD = 1 << 20  # a scan often follows BLAS, whose threads still spin
@@ -12,19 +19,8 @@ ctypedef fused index:
     int64_t
 
 
-cdef void chunk_moments(const double *values, int64_t count, double pivot,
-                        double *out) noexcept nogil:
-    cdef double[4] first = [0, 0, 0, 0], second = [0, 0, 0, 0]
-    cdef int64_t k, lane
-    for k in range(0, count - 3, 4):
-        for lane in range(4):
-            first[lane] += values[k + lane] - pivot
-            second[lane] += (values[k + lane] - pivot) * (values[k + lane] - pivot)
-    for k in range(count - count % 4, count):
-        first[0] += values[k] - pivot
-        second[0] += (values[k] - pivot) * (values[k] - pivot)
-    out[0] = (first[0] + first[1]) + (first[2] + first[3])
-    out[1] = (second[0] + second[1]) + (second[2] + second[3])
+cdef int team_for(int64_t n_values, int threads) noexcept:
+    return max(1, min(<int64_t>threads, n_values // VALUES_PER_THREAD))
 
 
 def moments(const double[::1] values, const int64_t[::1] starts, double pivot, int threads):
@@ -32,15 +28,16 @@ def moments(const double[::1] values, const int64_t[::1] starts, double pivot, i
     cdef int64_t n = starts.shape[0] - 1, run
     result = np.empty((n, 2))
     cdef double[:, ::1] out = result
-    cdef int team = max(1, min(<int64_t>threads, values.shape[0] // VALUES_PER_THREAD))
+    cdef int team = team_for(values.shape[0], threads)
     for run in prange(n, nogil=True, num_threads=team, schedule="static"):
-        chunk_moments(&values[0] + starts[run], starts[run + 1] - starts[run], pivot, &out[run, 0])
+        current().moments(&values[0] + starts[run], starts[run + 1] - starts[run], pivot,
+                          &out[run, 0])
     return result
 
 
 def all_finite(const double[::1] values, int threads):
     cdef int64_t n = values.shape[0], start
-    cdef int team = max(1, min(<int64_t>threads, n // VALUES_PER_THREAD))
+    cdef int team = team_for(n, threads)
     cdef int64_t n_bad = 0
     if n <= CHUNK:
         return not has_non_finite(&values[0], n)
@@ -52,7 +49,7 @@ def all_finite(const double[::1] values, int threads):
 cdef bint has_non_finite(const double *values, int64_t count) noexcept nogil:
     cdef int64_t k
     cdef double[2] sums
-    chunk_moments(values, count, 0, sums)
+    current().moments(values, count, 0, sums)
     if sums[0] * 0 == 0:
         return False
     for k in range(count):  # the sum may only have overflowed
@@ -87,20 +84,16 @@ def csr_order(indices, starts, int64_t width):
                                np.ascontiguousarray(starts, np.int64), width)
 
 
-def both_products(const double[:, ::1] matrix, const double[::1] vector):
+def both_products(const double[:, ::1] matrix, const double[::1] vector, int threads):
     """Return matrix @ vector and vector @ matrix, reading the square matrix once."""
-    cdef int64_t n = vector.shape[0], row, column
-    result = np.zeros((2, n))
+    cdef int64_t n = vector.shape[0], row
+    cdef int team = team_for(n * n, threads)
+    result = np.zeros((1 + team, n))
     cdef double[:, ::1] out = result
-    cdef double total
-    with nogil:
-        for row in range(n):
-            total = 0
-            for column in range(n):
-                total += matrix[row, column] * vector[column]
-                out[1, column] += matrix[row, column] * vector[row]
-            out[0, row] = total
-    return result
+    for row in prange(n, nogil=True, num_threads=team, schedule="static"):
+        out[0, row] = kc_dense_dot(&matrix[row, 0], &vector[0], n)
+        kc_dense_add(vector[row], &matrix[row, 0], &out[1 + threadid(), 0], n)
+    return result[0], result[1:].sum(axis=0)
 
 
 def compress(const double[:, ::1] matrix, const double[::1] centre, int64_t most):

@@ -18,6 +18,7 @@ from kernelcore._solve.operator import (
     StoredOperator,
     TiledOperator,
     kernel_operator,
+    training_operator,
 )
 from kernelcore._solve.resources import memory_limit
 
@@ -100,22 +101,23 @@ class FactoredOperator(TiledOperator):
         return self.X @ (self.Y.T @ V)
 
 
+def _is_factored(kernel: Kernel, Y: Matrix) -> bool:
+    return kernel.name == "linear" and Y.shape[1] <= Y.size  # Y' V has a row for every feature
+
+
 def product_operator(kernel: Kernel, X: Matrix, Y: Matrix, threads: int) -> KernelOperator:
     """K(X, Y), for a caller that mostly multiplies by it."""
-    # Y' V has a row for each feature, used or not.
-    if kernel.name == "linear" and X.shape[1] <= Y.size:
-        return FactoredOperator(kernel, X, Y, threads)
-    return kernel_operator(kernel, X, Y, threads)
+    make = FactoredOperator if _is_factored(kernel, Y) else kernel_operator
+    return make(kernel, X, Y, threads)
 
 
 def square_operator(kernel: Kernel, X: Matrix, threads: int, cache_bytes: int) -> KernelOperator:
-    """K(X, X), checked for symmetry and overflow. A callable's values are kept, if they fit."""
-    operator = product_operator(kernel, X, X, threads)
-    if isinstance(operator, CallableOperator) and 8 * operator.shape[0] ** 2 <= cache_bytes:
-        every = np.arange(operator.shape[0])
-        operator = StoredOperator(operator.part(every, every), threads, owned=True)
-    if isinstance(operator, (StoredOperator, CallableOperator)):
-        operator.check_symmetric()
+    """The training operator for such a caller, checked for overflow."""
+    operator: KernelOperator
+    if _is_factored(kernel, X):
+        operator = FactoredOperator(kernel, X, X, threads)
+    else:
+        operator = training_operator(kernel, X, threads, cache_bytes)
     if not (
         isinstance(operator, CallableOperator) or operator.magnitudes().max() < MAGNITUDE_LIMIT
     ):
@@ -134,6 +136,4 @@ def stored_if_it_pays(operator: KernelOperator, passes: int, cache_bytes: int) -
     """The square operator, or its matrix if that fits and is quicker over this many products."""
     cost = product_cost(operator)
     pays = passes * (cost - READING_COST) > cost / 2 + _STORING_COST
-    if pays and 8 * operator.shape[0] ** 2 <= cache_bytes:
-        return StoredOperator(operator.block(), operator.threads, owned=True)
-    return operator
+    return operator.stored() if pays and 8 * operator.shape[0] ** 2 <= cache_bytes else operator

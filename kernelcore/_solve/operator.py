@@ -26,12 +26,12 @@ from kernelcore._solve.kernel import RECIPES, Kernel
 
 # Costs of one kernel value, in multiplications. The solver plans its caching by them.
 _FUNCTION_COST, _SPARSE_TERM_COST, _LOOKUP_COST, _CALLBACK_COST = 14, 2.5, 30, 2000
-_COSTLY, _STORED_COST = 200, 1000  # the latter covers a value's memory and all its lookups
+_COSTLY = 200
 _TERM_COST = {"dot": 1, "squared": 1, "absolute": 1.5, "chi2": 5}
 # Centring rounds a value by epsilon times its distance from the centre, in kernel widths.
 _EXACT_REACH = 256.0
 _FLOAT_ROUNDING = 2.0**-24
-_CALLABLE_ENTRIES = 2**20
+_CALLABLE_ENTRIES, _CALLABLE_BAND = 2**20, 256
 MAGNITUDE_LIMIT = 1e70  # below it, even a kernel value's square is finite
 
 
@@ -63,6 +63,14 @@ class KernelOperator(ABC):
     @abstractmethod
     def dot(self, V: Doubles) -> Doubles:
         """K @ V, for a two-dimensional V."""
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether computing a value takes longer than writing it to new memory."""
+        return self.formula.cost > _COSTLY
+
+    def stored(self) -> "StoredOperator":
+        return StoredOperator(self.block(), self.threads, owned=True)
 
     def magnitudes(self) -> Doubles:
         """m with |K(y_i, y_j)| at most about m_i * m_j."""
@@ -231,7 +239,7 @@ class StoredOperator(KernelOperator):
                 f"Precomputed matrix must be a square matrix. Input is a {n}x{m} matrix."
             )
         probe = np.cos(np.arange(n) ** 2.0)
-        by_rows, by_columns = survey.both_products(self.K, probe + np.sign(probe))
+        by_rows, by_columns = survey.both_products(self.K, probe + np.sign(probe), self.threads)
         errors = np.abs(by_rows - by_columns)
         row = int(errors.argmax())
         if errors[row] > 1e-3 * max(np.abs(self.K[row]).max(), np.abs(self.K.diagonal()).max()):
@@ -272,6 +280,21 @@ class CallableOperator(KernelOperator):
         for rows, values in self.row_blocks():
             out[rows] = values
         return out
+
+    def stored(self) -> StoredOperator:
+        """Of K(X, X), in bands below the diagonal. Its squares are whole, to show any asymmetry."""
+        n = self.shape[0]
+        if n <= _CALLABLE_BAND:
+            return StoredOperator(_call(self.kernel, self.X, self.X), self.threads, owned=True)
+        K = np.empty((n, n))
+        for start in range(0, n, _CALLABLE_BAND):
+            band = slice(start, min(start + _CALLABLE_BAND, n))
+            rows = np.arange(band.start, band.stop)
+            K[band, band] = self._square(rows)
+            if start:
+                K[band, :start] = self.part(rows, np.arange(start))
+                K[:start, band] = K[band, :start].T
+        return StoredOperator(K, self.threads, owned=True)
 
     def dot(self, V: Doubles) -> Doubles:
         return np.concatenate([values @ V for _, values in self.row_blocks()])
@@ -328,20 +351,11 @@ def kernel_operator(
     return kind(kernel, X, X if Y is None else Y, threads)
 
 
-def training_operator(
-    kernel: Kernel, X: Matrix, threads: int, cache_bytes: int, expected_values: int = 0
-) -> KernelOperator:
-    """K(X, X), checked for symmetry. If it fits, it is computed once for a callable, and for a
-    costly kernel of which the solver would otherwise compute more `expected_values`."""
+def training_operator(kernel: Kernel, X: Matrix, threads: int, cache_bytes: int) -> KernelOperator:
+    """K(X, X), checked for symmetry. A callable's values are kept, if they fit."""
     operator = kernel_operator(kernel, X, threads=threads)
-    size, cost = operator.shape[0] ** 2, operator.formula.cost
-    if isinstance(operator, TiledOperator):
-        pays = cost > _COSTLY and expected_values * cost > size * (cost + _STORED_COST)
-        if pays and 16 * size <= cache_bytes and operator.magnitudes().max() < MAGNITUDE_LIMIT:
-            return StoredOperator(operator.block(), threads, owned=True)
-        return operator
-    if isinstance(operator, CallableOperator) and 8 * size <= cache_bytes:
-        operator = StoredOperator(operator.block(), threads, owned=True)
-    assert isinstance(operator, (StoredOperator, CallableOperator))
-    operator.check_symmetric()
+    if isinstance(operator, CallableOperator) and 8 * operator.shape[0] ** 2 <= cache_bytes:
+        operator = operator.stored()
+    if isinstance(operator, (StoredOperator, CallableOperator)):
+        operator.check_symmetric()
     return operator

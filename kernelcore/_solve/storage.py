@@ -91,11 +91,18 @@ def _compressed(X: Doubles, centre: Doubles | None) -> Samples | None:
     return arrays and Samples(arrays[0], len(X), X.shape[1], *arrays[1:])
 
 
-def _sparse_samples(matrices: list[Matrix], centre: Doubles | None) -> list[Samples]:
+def _centred_csr(X: Matrix, centre: Doubles | None) -> Matrix:
+    if is_sparse(X):
+        return subtract_centre(X, centre)
     from scipy.sparse import csr_array
 
-    matrices = [X if is_sparse(X) else csr_array(X) for X in matrices]
-    matrices = [subtract_centre(X, centre) for X in matrices]
+    centre = np.zeros(X.shape[1]) if centre is None else centre
+    count = int(np.count_nonzero(centre != X))
+    return csr_array(survey.compress(X, centre, count), shape=X.shape)
+
+
+def _sparse_samples(matrices: list[Matrix], centre: Doubles | None) -> list[Samples]:
+    matrices = [_centred_csr(X, centre) for X in matrices]
     n_features, indices = matrices[0].shape[1], [X.indices for X in matrices]
     if n_features > max(_INDEXED_FEATURES, 2 * sum(map(len, indices))):
         # Panels keep a table by feature, so drop the features that nothing uses.

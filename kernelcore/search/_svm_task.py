@@ -19,8 +19,6 @@ from kernelcore._solve.svm.session import Limits
 from kernelcore.search._scoring import StandIn
 from kernelcore.search._study import Study, Trial
 
-_COSTLY = 150  # multiplications a value, from which reading K beats computing it
-
 
 class SVMTask:
     def __init__(self, study: Study, kernel: Kernel, limits: Limits) -> None:
@@ -43,7 +41,7 @@ class SVMTask:
         if self.kernel.name in ("precomputed", "linear") or size > 0.8 * self.limits.cache_bytes:
             return
         operator = kernel_operator(self.kernel, self.X, threads=self.limits.threads)
-        if operator.formula.cost > _COSTLY:
+        if operator.is_costly:
             self.kernel, self.X = Kernel("precomputed"), operator.block()
             self.template.kernel = "precomputed"
             self.limits = self.limits._replace(cache_bytes=self.limits.cache_bytes - size)

@@ -205,7 +205,11 @@ class BaseSVM(BaseEstimator):
 
 
 def _dense(values: Any) -> Doubles:
-    return aligned_doubles(canonical_csr(values).toarray() if is_sparse(values) else values)
+    if not is_sparse(values):
+        return aligned_doubles(values)
+    values = canonical_csr(values)
+    full = len(values.data) == math.prod(values.shape)  # as one output's coefficients are
+    return values.data.reshape(values.shape) if full else values.toarray()
 
 
 def scaled_weights(C: Any, weights: Doubles) -> Doubles:

@@ -229,3 +229,30 @@ def test_a_far_inlier_does_not_move_a_one_class_boundary(form):
 def test_a_nu_classifier_with_neither_gap_nor_margin_says_so():
     with pytest.warns(ConvergenceWarning, match="Raise nu"):
         NuSVC().fit([[0.0], [0], [0], [0]], [0, 1, 0, 1])
+
+
+@every_estimator
+@pytest.mark.parametrize("cache_size", ["auto", 0.01])
+def test_wide_linear_problems_with_and_without_room_for_the_matrix(Estimator, cache_size):
+    X, y = problem(Estimator, 80)
+    X = X @ np.random.default_rng(1).normal(size=(4, 600)) / 30 + 0.5
+    X += np.random.default_rng(2).normal(size=X.shape) / 30
+    model = Estimator(kernel="linear", cache_size=cache_size, **PATIENCE).fit(X, y)
+    assert_optimal(model, X @ X.T, y)
+    expected = X @ X[model.support_].T @ model.dual_coef_[0] + model.intercept_
+    np.testing.assert_allclose(scores(model, X), expected, atol=1e-8)
+
+
+def test_a_callable_is_asked_for_little_over_half_of_the_matrix():
+    X, y = problem(SVC, 1100)
+    asked = []
+
+    def kernel(A, B):
+        asked.append(len(A) * len(B))
+        return naive_kernel(A, B, kernel="rbf", gamma=0.5)
+
+    model = SVC(kernel=kernel).fit(X, y)
+    assert sum(asked) < 0.65 * len(X) ** 2
+    assert_optimal(model, kernel(X, X), y)
+    with pytest.raises(ValueError, match="not symmetric"):
+        SVC(kernel=lambda A, B: A @ (B + 1).T).fit(X, y)

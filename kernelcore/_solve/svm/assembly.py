@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from kernelcore._solve.arrays import Doubles, Indices, Matrix, is_sparse, row_count, take_rows
 from kernelcore._solve.kernel import Kernel
-from kernelcore._solve.operator import KernelOperator, TiledOperator
 from kernelcore._solve.svm.duals import Dual
 from kernelcore._solve.svm.model import Model
+from kernelcore._solve.svm.session import LinearData
 
 
 class Coefficients(NamedTuple):
@@ -26,7 +26,7 @@ class Layout(NamedTuple):
     kernel: Kernel
     X: Matrix
     dual: Dual
-    operator: KernelOperator
+    linear: LinearData | None
     order: Indices  # the rows, in the order that support vectors keep
     n_coef_rows: int
     codes: NDArray[np.integer] | None
@@ -46,12 +46,11 @@ class Layout(NamedTuple):
             counts = np.bincount(self.codes[support], minlength=self.n_coef_rows + 1)
         vectors = support if self.kernel.name == "precomputed" else take_rows(self.X, support)
         model = Model(self.kernel, vectors, coef, intercept, counts)
-        return self._with_weights(model) if self.kernel.name == "linear" else model, support
+        return self._with_weights(model, self.linear.centre) if self.linear else model, support
 
-    def _with_weights(self, model: Model) -> Model:
+    def _with_weights(self, model: Model, centre: Doubles | None) -> Model:
         """The solver saw centred data, so its intercept is relative to the centre."""
-        assert isinstance(self.operator, TiledOperator)
-        weights, centre = model.linear_weights(self.dual.sums_to_zero), self.operator.centre
+        weights = model.linear_weights(self.dual.sums_to_zero)
         if centre is None:
             return model._replace(weights=weights)
         shift = weights @ centre if is_sparse(weights) else (weights * centre).sum(axis=1)

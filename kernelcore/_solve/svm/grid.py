@@ -26,7 +26,6 @@ from kernelcore._solve.svm.train import open_session, solve_chains
 # Longer chains are cut, so that memory does not grow with the grid.
 _CHAIN_VARIABLES = 500_000
 _HELD_COEFFICIENTS = 4_000_000
-_COSTLY = 200  # multiplications a kernel value
 
 
 class Point(NamedTuple):
@@ -97,7 +96,7 @@ class GridSolver:
         n_members = self.n_coef_rows * len(self.rows)
         dual = Dual()  # both kinds sum to zero, which is all that a session asks
         session = open_session(self.kernel, self.X, dual, self.limits, n_members * len(path))
-        if session.operator.formula.cost > _COSTLY and len(path) > 3:
+        if session.operator.is_costly and len(path) > 3:
             # Costly rows are computed once and cached. Single precision would have every point
             # recompute its support vectors' scores.
             session.rounding = None
@@ -106,7 +105,7 @@ class GridSolver:
                 session.limits = self.limits._replace(shrinking=False)
         codes = None if self.pairs is None else self.targets
         layout = Layout(
-            self.kernel, self.X, dual, session.operator, self.rows, self.n_coef_rows, codes
+            self.kernel, self.X, dual, session.linear, self.rows, self.n_coef_rows, codes
         )
         length = max(1, min(_CHAIN_VARIABLES // len(self.rows), _HELD_COEFFICIENTS // n_members))
         for first in range(0, len(path), length):

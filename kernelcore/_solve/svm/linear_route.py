@@ -5,17 +5,38 @@ SMO then starts from that solution, so the fit still ends on the same certificat
 
 import numpy as np
 
-from kernelcore._solve.arrays import Matrix
+from kernelcore._solve.arrays import Doubles, Indices, Matrix
 from kernelcore._solve.svm.qp import Problems
 
 _LEAST_ROWS = 1000  # below this, SMO alone is quicker
 
 
-def start_from_weights(problems: Problems, X: Matrix, threads: int) -> None:
-    """Give a guess to every problem that is large and has one equality, summing to zero."""
-    chains = problems.chains
-    large = np.flatnonzero(chains.sizes >= _LEAST_ROWS)
-    if problems.split or len(large) == 0 or np.isinf(problems.upper - problems.lower).any():
+def _suit_weights(problems: Problems, lengths: Doubles, n_features: int) -> Indices:
+    """The problems on which SMO would take longer than Newton's method.
+
+    A pass of SMO costs about n^1.5 d, and their number grows with how far a multiplier at its
+    bound moves its own score. Newton's method costs about d^2 (n + 9 d).
+    """
+    chains, n, d = problems.chains, problems.chains.sizes, float(n_features)
+    widths = (problems.upper - problems.lower).max(axis=0)
+    if problems.split or n.max() < _LEAST_ROWS or np.isinf(widths).any():
+        return np.empty(0, np.int64)
+    targets = problems.linear.mean(axis=0)
+    spread = np.abs(targets - chains.spread(chains.total(targets) / n))
+    with np.errstate(all="ignore"):
+        # The sum of zero limits how many can be at a bound. If few, one block holds them all.
+        sides = np.array([problems.upper.max(axis=0), -problems.lower.min(axis=0)])
+        room, counts = chains.total(sides), chains.total(np.sign(sides))
+        bounded = (counts * room.min(axis=0) / room).sum(axis=0)
+        pull = chains.total(widths * lengths[chains.rows] ** 2) / chains.total(spread)
+        slower = (1 + pull**0.7) * n**1.5 > d * (n + 9 * d)
+    return np.flatnonzero(slower & (n >= _LEAST_ROWS) & (2 * bounded >= _LEAST_ROWS))
+
+
+def start_from_weights(problems: Problems, X: Matrix, lengths: Doubles, threads: int) -> None:
+    """Give a guess to the problems that gain from one. `lengths` are those of the centred rows."""
+    chains, large = problems.chains, _suit_weights(problems, lengths, X.shape[1])
+    if len(large) == 0:
         return
     from kernelcore._solve.linear.start import linear_start  # imports SciPy
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelcore._core.batch import OUTCOME, Batch
-from kernelcore._solve.arrays import Indices, Matrix
+from kernelcore._solve.arrays import Doubles, Indices, Matrix
 from kernelcore._solve.operator import MAGNITUDE_LIMIT, KernelOperator
 from kernelcore._solve.svm.qp import Problems
 
@@ -37,13 +37,20 @@ class Limits(NamedTuple):
     report: Callable[[float, float], None] | None = None  # takes the share done and the gap
 
 
+class LinearData(NamedTuple):
+    """The rows of a linear kernel, and the centre that its operator takes off them."""
+
+    X: Matrix
+    centre: Doubles | None
+
+
 class Session:
     """Solves QPs on one kernel. `total` is the number of variables to come, over all batches."""
 
     def __init__(
-        self, operator: KernelOperator, limits: Limits, total: int, linear_data: Matrix = None
+        self, operator: KernelOperator, limits: Limits, total: int, linear: LinearData | None = None
     ) -> None:
-        self.linear_data = linear_data  # the rows, if the kernel is linear
+        self.linear = linear
         self.operator, self.limits, self.total, self.done = operator, limits, total, 0
         self.deadline = time.monotonic() + limits.max_seconds
         self.magnitudes, self.rounding = operator.magnitudes(), operator.single_rounding()

@@ -5,19 +5,26 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelcore._core.platt import fit_sigmoids
 from kernelcore._solve.arrays import Doubles, Indices, Matrix
 from kernelcore._solve.kernel import Kernel
-from kernelcore._solve.operator import TiledOperator, training_operator
+from kernelcore._solve.operator import (
+    MAGNITUDE_LIMIT,
+    KernelOperator,
+    TiledOperator,
+    training_operator,
+)
 from kernelcore._solve.svm import calibration
 from kernelcore._solve.svm.assembly import Coefficients, Layout
 from kernelcore._solve.svm.duals import Dual, NuClassifier, OneClass
 from kernelcore._solve.svm.linear_route import start_from_weights
 from kernelcore._solve.svm.model import Model
 from kernelcore._solve.svm.pairs import ClassPairs
-from kernelcore._solve.svm.qp import Chains, Tasks, one_task
-from kernelcore._solve.svm.session import Limits, Session, shortfall
+from kernelcore._solve.svm.qp import Chains, one_task
+from kernelcore._solve.svm.session import Limits, LinearData, Session, shortfall
 
 _VALUES_PER_VARIABLE = 650  # of the kernel, which even an easy problem computes
+_STORED_COST = 1000  # multiplications, for a value's memory and all its lookups
 
 
 class Start(NamedTuple):
@@ -42,14 +49,30 @@ class Solved(NamedTuple):
     scores: Doubles | None  # by variable: its row's decision value
 
 
+def _pays_to_store(operator: KernelOperator, total: int, cache_bytes: int) -> bool:
+    """Whether all of K costs less than the values that the solver would compute."""
+    size, cost = operator.shape[0] ** 2, operator.formula.cost
+    return (
+        isinstance(operator, TiledOperator)
+        and operator.is_costly
+        and _VALUES_PER_VARIABLE * total * cost > size * (cost / 2 + _STORED_COST)
+        and 16 * size <= cache_bytes
+        and operator.magnitudes().max() < MAGNITUDE_LIMIT
+    )
+
+
 def open_session(kernel: Kernel, X: Matrix, dual: Dual, limits: Limits, total: int) -> Session:
     """A session for `total` variables of this dual."""
+    operator: KernelOperator
+    linear = None
     if kernel.name == "linear":
-        centred = TiledOperator(kernel, X, X, limits.threads, centred=dual.sums_to_zero)
-        return Session(centred, limits, total, linear_data=X)
-    expected = _VALUES_PER_VARIABLE * total
-    operator = training_operator(kernel, X, limits.threads, limits.cache_bytes, expected)
-    return Session(operator, limits, total)
+        operator = tiled = TiledOperator(kernel, X, X, limits.threads, centred=dual.sums_to_zero)
+        linear = LinearData(X, tiled.centre)
+    else:
+        operator = training_operator(kernel, X, limits.threads, limits.cache_bytes)
+    if _pays_to_store(operator, total, limits.cache_bytes):
+        operator = operator.stored()
+    return Session(operator, limits, total, linear)
 
 
 def solve_chains(
@@ -72,8 +95,8 @@ def solve_chains(
         problems.scores = np.empty(len(bounds))
     if earlier is not None:
         dual.resume(problems, earlier)
-    elif session.linear_data is not None and dual.sums_to_zero:
-        start_from_weights(problems, session.linear_data, session.limits.threads)
+    elif session.linear is not None and dual.sums_to_zero:
+        start_from_weights(problems, session.linear.X, session.magnitudes, session.limits.threads)
     outcomes = session.solve(problems)
     scale, intercept = dual.read(outcomes)
     beta, scores = problems.beta, problems.scores
@@ -189,12 +212,9 @@ class Trainer:
         if solved.scores is not None:
             kept &= fold < 0
             # Each output's folds hold out every one of its rows once.
-            scored = Tasks(rows[held_out], chains.starts[:: self.length] // self.length)
-            self.sigmoids.append(
-                calibration.fit_sigmoids(
-                    scored, solved.scores[held_out], targets[held_out], self.weights[scored.ids]
-                )
-            )
+            starts, weights = chains.starts[:: self.length], self.weights[rows[held_out]]
+            scores, signs = solved.scores[held_out], targets[held_out]
+            self.sigmoids.append(fit_sigmoids(starts // self.length, scores, signs, weights))
         self.terms.append(Coefficients(coef_rows[kept], rows[kept], solved.coef[kept]))
         self.intercepts.append(solved.intercept[:: self.length])
         self.outcomes.append(solved.outcomes)
@@ -202,7 +222,7 @@ class Trainer:
     def _assemble(
         self, session: Session, order: Indices, n_coef_rows: int, codes: NDArray[np.integer] | None
     ) -> Fit:
-        layout = Layout(self.kernel, self.X, self.dual, session.operator, order, n_coef_rows, codes)
+        layout = Layout(self.kernel, self.X, self.dual, session.linear, order, n_coef_rows, codes)
         model, support = layout.assemble(self.terms, np.concatenate(self.intercepts))
         if self.sigmoids:
             model = model._replace(sigmoids=np.hstack(self.sigmoids))
