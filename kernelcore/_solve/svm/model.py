@@ -20,6 +20,7 @@ from kernelcore._solve.svm import calibration
 from kernelcore._solve.svm.expansion import Expansion, Terms, dense_terms
 
 _ENTRIES_AT_ONCE = 2**20
+_CENTRED_ROWS = 2048  # at a time, so that the vectors are never copied whole
 _FEW_ENTRIES = 2**14  # made dense sooner than SciPy sets up a sparse product
 
 
@@ -73,14 +74,18 @@ class Model(NamedTuple):
             from scipy.sparse import csr_array
 
             return csr_array(self._replace(vectors=vectors.toarray()).linear_weights(sums_to_zero))
-        if sums_to_zero and shape[1]:
-            vectors = storage.subtract_centre(vectors, storage.find_centre(vectors))
+        centre = storage.find_centre(vectors) if sums_to_zero and shape[1] else None
         if not is_sparse(vectors) and shape[0] * shape[1] <= _ENTRIES_AT_ONCE:
             spread = np.zeros(shape)
             spread[np.arange(shape[0]).repeat(np.diff(starts)), indices] = values
-            return np.einsum("ov,vf->of", spread, vectors)
+            total = np.zeros((shape[0], vectors.shape[1]))
+            for start in range(0, shape[1], _CENTRED_ROWS):
+                part = storage.subtract_centre(vectors[start : start + _CENTRED_ROWS], centre)
+                total += np.einsum("ov,vf->of", spread[:, start : start + _CENTRED_ROWS], part)
+            return total
         from scipy.sparse import csr_array
 
+        vectors = storage.subtract_centre(vectors, centre)
         terms = csr_array((values, indices, starts), shape=shape)
         if not is_sparse(vectors):
             return terms @ vectors
