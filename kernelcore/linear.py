@@ -23,7 +23,7 @@ from kernelcore._solve.checks import (
     check_real,
     check_weights,
 )
-from kernelcore._solve.linear.models import Fit, Settings, fit_classes, fit_targets, sparse_scores
+from kernelcore._solve.linear.models import Fit, Settings, fit_classes, fit_targets, one_pass_scores
 from kernelcore._solve.resources import thread_count
 from kernelcore._validation import all_or_nothing, check_samples, check_targets, is_plain
 
@@ -86,9 +86,7 @@ class _LinearSVM(BaseEstimator):
 
     def _suits_one_pass(self, X: Any) -> bool:
         return (
-            sparse.issparse(X)
-            and X.format == "csr"
-            and is_plain(self, X, reset=False)
+            is_plain(self, X, reset=False)
             and type(self.coef_) is np.ndarray
             and self.coef_.shape[-1] == X.shape[1]
         )
@@ -97,7 +95,7 @@ class _LinearSVM(BaseEstimator):
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
         if self._suits_one_pass(X):
-            scores = sparse_scores(X, self.coef_, self.intercept_, thread_count(self.n_jobs))
+            scores = one_pass_scores(X, self.coef_, self.intercept_, thread_count(self.n_jobs))
             if scores is not None:  # or else the checks below name the fault
                 return scores
         X = self._read(X, reset=False)

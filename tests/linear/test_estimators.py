@@ -246,3 +246,21 @@ def test_sparse_scores_refuse_bad_rows(array, value, message):
     getattr(X, array)[5] = value
     with pytest.raises(ValueError, match=message):
         model.predict(X)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3, 6])
+@pytest.mark.parametrize(("dtype", "order"), [("f8", "C"), ("f4", "C"), (">f4", "C"), ("f4", "F")])
+def test_dense_scores_are_exact_and_refuse_bad_rows(classes, dtype, order):
+    rng = np.random.default_rng(0)
+    model = LinearSVC() if classes else LinearSVR()
+    model.fit(rng.normal(size=(60, 21)), np.arange(60) % (classes or 7))
+    model.coef_[..., [3, 20]] = 0
+    score = model.decision_function if classes else model.predict
+    X = np.array(rng.normal(size=(50, 21)), dtype, order=order)
+    expected = X.astype(float) @ model.coef_.T + model.intercept_
+    assert_allclose(score(X), expected.squeeze(), atol=1e-13)
+    for column, value, message in (3, np.inf, "infinity"), (20, np.nan, "NaN"):
+        bad = X.copy(order)
+        bad[-1, column] = value
+        with pytest.raises(ValueError, match=message):
+            score(bad)

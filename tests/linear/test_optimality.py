@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn import datasets, svm
 
 from kernelcore import linear
+from kernelcore._core.linear.lasso import slide
 from kernelcore._solve.linear import lasso, newton, ridge, systems
 
 CLASSIFIERS = [{}, {"loss": "hinge"}, {"penalty": "l1"}]
@@ -141,7 +142,7 @@ def test_a_start_from_a_sample_changes_nothing(name, params, monkeypatch):
     assert_allclose(objectives(sampled, X, y), objectives(plain, X, y), rtol=1e-4)
 
 
-@pytest.mark.parametrize(("name", "params"), [MODELS[0], MODELS[1], *MODELS[3:]])
+@each_model
 @pytest.mark.parametrize("C", [1e-3, 1, 100])
 def test_compiled_steps_agree_with_the_general_ones(name, params, C, monkeypatch):
     X, y = problem(name, 300, 12)
@@ -158,3 +159,31 @@ def test_a_system_no_larger_than_the_data_is_factorised(form, shape, monkeypatch
     monkeypatch.delattr(systems, "IterativeSystem")
     X, y = problem("LinearSVR", *shape)
     assert_as_good_as_liblinear("LinearSVR", {"C": 10}, form(X + 3), y)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_slide_ends_at_the_minimum_over_the_weights_that_it_leaves(seed):
+    rng = np.random.default_rng(seed)
+    A, pull, start = rng.normal(size=(50, 40)), 20 * rng.normal(size=40), rng.normal(size=40)
+    hessian, w = A.T @ A, start.copy()
+    slide(systems.factorise(hessian.copy()), pull.copy(), w, np.empty(40), 41)
+    assert 0 < np.count_nonzero(w) < 38
+    assert (w * start >= 0).all()
+    assert_allclose((hessian @ (w - start))[w != 0], pull[w != 0], atol=1e-9)
+
+
+def test_a_matrix_that_rounding_left_singular_is_factorised():
+    matrix = np.ones((70, 70))
+    upper = np.triu(systems.factorise(np.tril(matrix)))
+    assert_allclose(upper.T @ upper, matrix, atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(100, 100), (150, 400)])
+def test_l1_on_separable_data_meets_its_optimality_conditions(shape):
+    X, y = problem("LinearSVC", *shape)
+    X = np.column_stack([X * np.logspace(-1, 1, shape[1]), np.ones(len(X))])
+    w = linear.LinearSVC("l1", C=1000, fit_intercept=False, tol=1e-7).fit(X, y).coef_[0]
+    signs = 2.0 * y - 1
+    pull = 2000 * X.T @ (signs * np.maximum(1 - signs * (X @ w), 0))
+    assert np.abs(pull).max() < 1 + 1e-5
+    assert_allclose(pull[w != 0], np.sign(w[w != 0]), atol=1e-4)

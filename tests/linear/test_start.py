@@ -63,3 +63,13 @@ def test_wide_or_overflowing_data_is_declined():
     problem = classification(np.arange(20.0), np.ones(20))
     assert linear_start(np.eye(20, 500), *problem, 1e-3, 1) is None
     assert linear_start(np.eye(20, 3) * 1e200, *problem, 1e-3, 1) is None
+
+
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_standardised_indicators(offset):
+    rng = np.random.default_rng(0)
+    X = 1.0 * (rng.random((6000, 40)) < np.geomspace(0.002, 0.3, 40))
+    y = X @ rng.normal(size=40) + rng.normal(size=6000)
+    X = (X - X.mean(axis=0)) / X.std(axis=0) + offset
+    for rows in (1000, 6000):  # dense, and packed
+        check(X[:rows], *classification(y[:rows], np.ones(rows)))

@@ -1,4 +1,4 @@
-/* The two passes of a Newton step over the smoothed loss, written so that they vectorise. */
+/* The passes of a Newton step over the loss, written so that they vectorise. */
 #ifndef KC_LINEAR_BAND_H
 #define KC_LINEAR_BAND_H
 
@@ -22,10 +22,42 @@ typedef struct {
     double first, second;
 } kc_derivatives;
 
+typedef struct {
+    double loss, gap;
+} kc_totals;
+
 static inline double kc_clip(double value, double low, double high)
 {
     value = value < low ? low : value;
     return value > high ? high : value;
+}
+
+static inline double kc_row_loss(kc_terms t, int64_t i, double residual)
+{
+    /* A bound of zero switches its side of the loss off. */
+    double low = t.lower[i] < 0 ? -t.epsilon : -INFINITY;
+    double high = t.upper[i] > 0 ? t.epsilon : INFINITY;
+    double excess = fabs(residual - kc_clip(residual, low, high));
+    return t.cost[i] * (excess * (t.squared ? excess : 1));
+}
+
+/* The row's share of the duality gap: zero just when beta is the loss's slope. */
+static inline double kc_row_gap(kc_terms t, int64_t i, double residual, double beta)
+{
+    double gap = kc_row_loss(t, i, residual) - beta * residual + t.epsilon * fabs(beta);
+    return t.squared ? gap + beta * (beta / (4 * t.cost[i])) : gap;
+}
+
+KC_CLONED static kc_totals kc_measure(kc_terms t, int64_t n, const double *residual,
+                                      const double *beta)
+{
+    double loss = 0, gap = 0;
+#pragma omp simd reduction(+ : loss, gap)
+    for (int64_t i = 0; i < n; i++) {
+        loss += kc_row_loss(t, i, residual[i]);
+        gap += kc_row_gap(t, i, residual[i], beta[i]);
+    }
+    return (kc_totals){loss, gap};
 }
 
 /* Return beta(residual). The curvature is the row's cost in the band, and zero elsewhere. */

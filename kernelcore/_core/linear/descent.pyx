@@ -1,10 +1,10 @@
-"""Coordinate descent, on the dual of a linear model and on a small lasso."""
+"""Coordinate descent on the dual of a linear model."""
 cimport cython
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
 
-from kernelcore._core.linear.loss cimport Loss, Terms, clip, row_gap, shrink
-from kernelcore._core.linear.rows cimport Rows, kc_dense_add, row_add, row_dot, row_prefetch
+from kernelcore._core.linear.loss cimport Loss, Terms, clip, kc_row_gap, shrink
+from kernelcore._core.linear.rows cimport Rows, row_add, row_dot, row_prefetch
 
 cdef enum:
     ROW_OVERHEAD = 16  # a visit's fixed cost, in stored values
@@ -114,7 +114,7 @@ cdef class DualDescent:
         cdef double norm = self.norms[i] - withheld * self.rows.table.constant
         cdef double old = self.beta[i], new = shrink(residual + norm * old, t.epsilon)
         self.violation = violation if violation > self.violation else self.violation
-        self.gap += row_gap(t, i, residual, old)
+        self.gap += kc_row_gap(t[0], i, residual, old)
         if new != 0:  # an empty row divides by zero, and rightly lands on a bound
             new /= norm + (0.5 / t.cost[i] if t.squared else 0)
         self.beta[i] = clip(new, t.lower[i], t.upper[i])
@@ -122,26 +122,3 @@ cdef class DualDescent:
         withheld *= self.beta[i] - old
         self.w[self.rows.table.last] -= withheld
         self.lag += withheld
-
-
-def lasso_sweeps(
-    const double[:, ::1] hessian, double[::1] gradient, double[::1] w, double goal, int sweeps
-):
-    """Descend on a quadratic plus |w|_1. Return whether no variable moved by more than `goal`.
-
-    `gradient` is the quadratic's at w, and moves are measured by their effect on it.
-    """
-    cdef int64_t j, size = w.shape[0]
-    cdef double move, worst = INFINITY
-    with nogil:
-        while sweeps > 0 and worst > goal:
-            sweeps -= 1
-            worst = 0
-            for j in range(size):
-                move = shrink(hessian[j, j] * w[j] - gradient[j], 1)
-                move = (move / hessian[j, j] if move != 0 else 0) - w[j]
-                if move != 0:
-                    w[j] += move
-                    kc_dense_add(move, &hessian[j, 0], &gradient[0], size)
-                    worst = max(worst, fabs(move) * hessian[j, j])
-    return worst <= goal

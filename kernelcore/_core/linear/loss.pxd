@@ -1,4 +1,3 @@
-from libc.math cimport fabs
 from libc.stdint cimport int64_t
 
 
@@ -20,6 +19,12 @@ cdef extern from "band.h" nogil:
         double first
         double second
 
+    ctypedef struct Totals "kc_totals":
+        double loss
+        double gap
+
+    double kc_row_gap(Terms t, int64_t i, double residual, double beta)
+    Totals kc_measure(Terms t, int64_t n, const double *residual, const double *beta)
     double clip "kc_clip"(double value, double low, double high)
     Response kc_respond(
         Terms t, int64_t n, const double *residual, double sharpness, const double *centre,
@@ -46,16 +51,3 @@ cdef class Loss:
 
 cdef inline double shrink(double value, double amount) noexcept nogil:
     return value - clip(value, -amount, amount)
-
-
-cdef inline double row_loss(const Terms *t, int64_t i, double residual) noexcept nogil:
-    cdef double excess = shrink(residual, t.epsilon)
-    # A bound of zero switches its side of the loss off.
-    excess *= ((excess > 0) & (t.upper[i] > 0)) | ((excess < 0) & (t.lower[i] < 0))
-    return t.cost[i] * (excess * excess if t.squared else fabs(excess))
-
-
-cdef inline double row_gap(const Terms *t, int64_t i, double residual, double beta) noexcept nogil:
-    """The row's share of the duality gap: zero just when beta is the loss's slope."""
-    cdef double gap = row_loss(t, i, residual) - beta * residual + t.epsilon * fabs(beta)
-    return gap + beta * (beta / (4 * t.cost[i])) if t.squared else gap

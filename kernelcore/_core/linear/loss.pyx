@@ -7,7 +7,7 @@ Its multiplier, beta, is the slope in r and lies in [lower, upper]. Newton's met
 
 which at sharpness 2 is the squared loss itself. Rows that are not clipped make up the *band*.
 """
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 
 cdef enum:
     SEARCH_STEPS = 60
@@ -35,13 +35,23 @@ cdef class Loss:
 
     def measure(self, const double[::1] residual, const double[::1] beta):
         """Return the total loss and the rows' total share of the duality gap."""
-        cdef double total = 0, gap = 0
+        cdef Totals totals
+        with nogil:
+            totals = kc_measure(self.terms, self.size, &residual[0], &beta[0])
+        return totals.loss, totals.gap
+
+    def kkt_gap(self, const double[::1] residual, const double[::1] beta):
+        """The worst violating pair's gap, where the multipliers must sum to zero."""
+        cdef Terms t = self.terms
+        cdef double highest = -INFINITY, lowest = INFINITY, rise, fall
         cdef int64_t i
         with nogil:
             for i in range(self.size):
-                total += row_loss(&self.terms, i, residual[i])
-                gap += row_gap(&self.terms, i, residual[i], beta[i])
-        return total, gap
+                rise = residual[i] - (t.epsilon if beta[i] >= 0 else -t.epsilon)
+                fall = residual[i] + (t.epsilon if beta[i] <= 0 else -t.epsilon)
+                highest = max(highest, rise if beta[i] < t.upper[i] else -INFINITY)
+                lowest = min(lowest, fall if beta[i] > t.lower[i] else INFINITY)
+        return highest - lowest
 
     def respond(
         self, const double[::1] residual, double sharpness, const double[::1] centre,

@@ -3,7 +3,9 @@ from libc.stdint cimport int32_t, int64_t
 
 cdef extern from "vectors.h" nogil:
     double kc_dense_dot(const double *x, const double *w, int64_t n)
+    double kc_single_dot(const float *x, const double *w, int64_t n)
     void kc_dense_add(double factor, const double *x, double *w, int64_t n)
+    void kc_rotate(double cosine, double sine, double *x, double *y, int64_t n)
     double kc_sparse_dot(const double *x, const int32_t *at, const double *w, int64_t n)
     void kc_sparse_add(double factor, const double *x, const int32_t *at, double *w, int64_t n)
     void kc_prefetch(const void *start, int64_t size)

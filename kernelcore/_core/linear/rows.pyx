@@ -1,6 +1,8 @@
 """Products with the rows of a dense or CSR matrix that ends in a constant column."""
 from libc.string cimport memset
 
+import numpy as np
+
 
 cdef class Rows:
     """Row i is values[starts[i]:stops[i]], so any subset of rows is a view.
@@ -93,3 +95,15 @@ def mirror(square):
                 for i in range(max(strip, j + 1), min(strip + 16, n)):
                     out[j, i] = out[i, j]
     return square
+
+
+def submatrix(const double[:, ::1] square, const Py_ssize_t[::1] chosen):
+    """A new matrix with the lower triangle of square[chosen][:, chosen]."""
+    cdef Py_ssize_t i, j, n = chosen.shape[0]
+    result = np.empty((n, n))
+    cdef double[:, ::1] out = result
+    with nogil:
+        for i in range(n):
+            for j in range(i + 1):
+                out[i, j] = square[chosen[i], chosen[j]]
+    return result

@@ -1,8 +1,9 @@
-"""A sparse matrix times the weights, in one pass that also checks the matrix's indices."""
+"""Unchecked rows times the weights. No term is skipped, so a NaN or infinity shows in its score."""
+from cython cimport floating
 from cython.parallel cimport prange
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from kernelcore._core.linear.rows cimport kc_dense_add
+from kernelcore._core.linear.rows cimport kc_dense_add, kc_dense_dot, kc_single_dot
 
 ctypedef fused index:
     int32_t
@@ -28,7 +29,21 @@ cdef inline bint add_row(
     return True
 
 
-def add_scores(
+def add_dense_scores(
+    const floating[:, ::1] X, const double[:, ::1] coef, double[:, ::1] out, int threads
+):
+    """out += X @ coef.T"""
+    cdef int64_t i, k, width = X.shape[1], outputs = coef.shape[0]
+    cdef int team = max(1, min(<int64_t>threads, X.shape[0] * width * outputs // THREAD_WORK))
+    for i in prange(X.shape[0], nogil=True, num_threads=team, schedule="static"):
+        for k in range(outputs):
+            if floating is float:
+                out[i, k] += kc_single_dot(&X[i, 0], &coef[k, 0], width)
+            else:
+                out[i, k] += kc_dense_dot(&X[i, 0], &coef[k, 0], width)
+
+
+def add_sparse_scores(
     const double[::1] values, const index[::1] columns, const int64_t[::1] starts,
     const double[:, ::1] weights, double[:, ::1] out, int threads,
 ):

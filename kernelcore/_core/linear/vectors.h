@@ -28,11 +28,35 @@ KC_CLONED static double kc_long_dot(const double *x, const double *w, int64_t n)
     return (even[0] + even[2]) + (even[1] + even[3]) + tail;
 }
 
+KC_CLONED static double kc_single_dot(const float *x, const double *w, int64_t n)
+{
+    kc_quad even = {0}, odd = {0};
+    double tail = 0;
+    int64_t j = 0;
+    for (; j + 8 <= n; j += 8) {
+        even += (kc_quad){x[j], x[j + 1], x[j + 2], x[j + 3]} * KC_QUAD(w + j);
+        odd += (kc_quad){x[j + 4], x[j + 5], x[j + 6], x[j + 7]} * KC_QUAD(w + j + 4);
+    }
+    for (; j < n; j++) tail += x[j] * w[j];
+    even += odd;
+    return (even[0] + even[2]) + (even[1] + even[3]) + tail;
+}
+
 KC_CLONED static void kc_long_add(double factor, const double *x, double *w, int64_t n)
 {
     int64_t j = 0;
     for (; j + 4 <= n; j += 4) KC_QUAD(w + j) += factor * KC_QUAD(x + j);
     for (; j < n; j++) w[j] += factor * x[j];
+}
+
+KC_CLONED static void kc_rotate(double cosine, double sine, double *x, double *y, int64_t n)
+{
+#pragma omp simd
+    for (int64_t j = 0; j < n; j++) {
+        double old = x[j];
+        x[j] = cosine * old + sine * y[j];
+        y[j] = cosine * y[j] - sine * old;
+    }
 }
 
 /* A clone is called through a pointer, which costs more than a short row's arithmetic. */

@@ -21,19 +21,25 @@ SLICE_WORK = 20_000_000  # between two looks at Ctrl-C
 _THREAD_WORK = 1_500_000
 _BLOCK_ROWS = 512
 _SPARSE_SHARE, _FULL_SHARE = 0.15, 0.6
+_CACHED_VALUES = 2**23  # a pass over more is held back by memory, so packing gains more
 _MANY_COLUMNS = 256
 
 
-def repack(X: Any) -> Any:
-    """CSR in place of a large dense X that is mostly zeros, and an array for nearly full CSR."""
+def repack(X: Any, centre: Doubles | None = None) -> Any:
+    """CSR in place of a large dense X that is mostly zeros, and an array for nearly full CSR.
+
+    A dense X that is mostly equal to `centre` becomes X - centre in CSR.
+    """
     if sparse.issparse(X) and X.nnz > _FULL_SHARE * X.shape[0] * X.shape[1]:
         return X.toarray()
     if sparse.issparse(X) or X.size < 200_000 or X.shape[1] < 32:
         return X
-    sample = X[:: max(1, X.shape[0] // 61)]
-    if np.count_nonzero(sample) > _SPARSE_SHARE * sample.size:
+    centre = np.zeros(X.shape[1]) if centre is None else centre
+    share = _SPARSE_SHARE * (2 if X.size > _CACHED_VALUES else 1)
+    sample = X[:: max(7, X.shape[0] // 61)]
+    if np.count_nonzero(sample != centre) > share * sample.size:
         return X
-    arrays = survey.compress(X, np.zeros(X.shape[1]), int(1.5 * _SPARSE_SHARE * X.size))
+    arrays = survey.compress(X, centre, int(1.5 * share * X.size))
     if arrays is None:  # the sample misled
         return X
     values, columns, starts = arrays
@@ -82,6 +88,7 @@ class Design:
         self._starts, self._stops = starts, stops
         self.rows = Rows(self._values, self._columns, starts, stops, self.width - 1, self.constant)
         self.height = len(starts)
+        self._last_gram: tuple[Doubles, Doubles] | None = None
         self.pass_work = size + ROW_OVERHEAD * self.height
 
     def take(self, rows: Indices) -> "Design":
@@ -192,6 +199,13 @@ class Design:
 
         # Slices of few wide rows would spend their time on adding up the results.
         return self._spread(work / 4 if self.width > 500 else work, shape, add_blocks)
+
+    def shared_gram(self, factors: Doubles) -> Doubles:
+        """`gram`, remembered: classes of equal weight all start from the same one."""
+        known = self._last_gram
+        if known is None or not np.array_equal(known[0], factors):
+            known = self._last_gram = factors.copy(), self.gram(factors)
+        return known[1].copy()
 
     @property
     def kernel_work(self) -> float:

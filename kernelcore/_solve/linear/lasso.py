@@ -1,22 +1,24 @@
 """The L1 penalty with a squared loss: proximal Newton steps on a growing set of features."""
 
 import numpy as np
-from scipy.linalg.blas import dtrsv
 
-from kernelcore._core.linear.descent import DualDescent, lasso_sweeps
+from kernelcore._core.linear.descent import DualDescent
+from kernelcore._core.linear.lasso import lasso_sweeps, slide
 from kernelcore._core.linear.loss import Loss
-from kernelcore._core.linear.rows import mirror
+from kernelcore._core.linear.narrow import NarrowSteps
+from kernelcore._core.linear.rows import mirror, submatrix
 from kernelcore._solve.arrays import Doubles, Indices
 from kernelcore._solve.linear.design import SLICE_WORK, Design
+from kernelcore._solve.linear.newton import is_narrow
 from kernelcore._solve.linear.ridge import Solution, advance, relative
 from kernelcore._solve.linear.systems import DIRECT_LIMIT, BandGram, Overflow, factorise
 from kernelcore._solve.linear.team import Team
 
 _FEW_FEATURES = 128  # so few that picking among them saves nothing
+_SMALL_HESSIAN = 2**16  # entries
 _MODEL_ROUNDS = 20
-_MOST_HELD = 200
 _DESCENT_PASSES = 100
-_SET_STEPS = 4
+_SET_STEPS, _NARROW_STEPS = 4, 20
 _PATIENCE = 5
 # The steepest gradient at zero that a cold start copes with.
 _TALL_PULL = 3000
@@ -25,36 +27,20 @@ _PATH_TOL = 0.2
 _CHEAP_WORK = 1_000_000
 
 
-def _settle_signs(hessian: Doubles, gradient: Doubles, w: Doubles, team: Team) -> None:
-    """Move, in place, towards the model's minimum among weights of the same signs.
-
-    A weight that reaches zero is held there. In the coordinates that make the Hessian the
-    identity, that is a projection, so one factorisation serves for the whole path.
-    """
-    free = np.flatnonzero(w)
+def _settle_signs(hessian: Doubles, gradient: Doubles, w: Doubles) -> None:
+    """Move, in place, towards the model's minimum among weights of the same signs."""
+    free = np.argsort(-np.abs(w) * np.sqrt(hessian.diagonal()))[: np.count_nonzero(w)]
     if len(free) == 0:
         return
-    rows, values = hessian[free], w[free]
-    factor = factorise(rows.take(free, axis=1).T)  # symmetric, and LAPACK reads by column
-    remaining = dtrsv(factor, -gradient[free] - np.sign(values), trans=1)
-    held = np.empty((min(len(free), _MOST_HELD), len(free)))
-    for count in range(len(held)):
-        team.check()
-        move = dtrsv(factor, remaining) * (values != 0)
-        reach = np.where(values * move < 0, -values / move, np.inf)
-        step = min(1.0, reach.min())
-        values = np.where(reach <= step, 0, values + step * move)
-        if not step < 1:
-            break
-        normal = dtrsv(factor, 1.0 * (np.arange(len(free)) == reach.argmin()), trans=1)
-        for _ in range(2):  # once is not enough for orthogonality
-            normal -= (held[:count] @ normal) @ held[:count]
-        held[count] = normal = normal / np.sqrt(normal @ normal)
-        remaining = (1 - step) * (remaining - normal * (normal @ remaining))
-    move = values - w[free]
-    change = move @ rows
-    if move @ (gradient + change / 2)[free] + (np.abs(values) - np.abs(w[free])).sum() <= 0:
-        w[free] = values
+    target, values = np.zeros(len(w)), w[free]
+    factor = factorise(submatrix(hessian, free))
+    pull, limit = -gradient[free] - np.sign(values), 50 * SLICE_WORK // len(free) ** 2
+    slide(factor, pull, values, np.empty(len(free)), limit)
+    target[free] = values
+    move = target - w
+    change = hessian @ move
+    if move @ (gradient + change / 2) + (np.abs(target) - np.abs(w)).sum() <= 0:
+        w[:] = target
         gradient += change
 
 
@@ -69,7 +55,8 @@ def _minimise_model(
     for _ in range(_MODEL_ROUNDS):
         if lasso_sweeps(hessian, gradient, w, goal, sweeps):
             break
-        _settle_signs(hessian, gradient, w, team)
+        team.check()
+        _settle_signs(hessian, gradient, w)
         if _violations(gradient, w).max() <= goal:
             break
     return w
@@ -103,7 +90,7 @@ class _Iterate:
     def __init__(self, loss: Loss, w: Doubles, residual: Doubles) -> None:
         self.w, self.residual = w, residual
         self.beta, change, self.band = np.zeros((3, len(residual)))
-        loss.respond(residual, 2, self.beta, self.beta, change, self.band)
+        self.band_size = loss.respond(residual, 2, self.beta, self.beta, change, self.band)[0]
         self.objective = loss.measure(residual, self.beta)[0] + np.abs(w).sum()
 
     def gap(self, loss: Loss, gradient: Doubles) -> float:
@@ -122,8 +109,9 @@ class _Model:
 
     def learn(self, blocking: Doubles | float, cost: Doubles) -> None:
         """Keep some fading curvature for rows outside the band that cut a step short."""
-        faded = self._caution / 2
-        self._caution = np.maximum(faded * (faded > 1e-6 * cost), blocking)
+        if np.any(faded := self._caution / 2):
+            blocking = np.maximum(faded * (faded > 1e-6 * cost), blocking)
+        self._caution = blocking
 
     def use(self, design: Design) -> None:
         self.design, self._gram = design, BandGram(design)
@@ -131,7 +119,7 @@ class _Model:
     def minimise(self, point: _Iterate, gradient: Doubles) -> Doubles:
         design, goal = self.design, 0.03 * _violations(gradient, point.w).max()
         band = np.maximum(point.band, self._caution)
-        large_hessian = design.width > _FEW_FEATURES and 2 * design.width**2 > design.pass_work
+        large_hessian = design.width**2 > max(_SMALL_HESSIAN, design.pass_work / 2)
         if design.width > DIRECT_LIMIT or (large_hessian and not self.descent_failed):
             w, done = _descend_model(design, 2 * band, gradient, point.w, goal)
             self.descent_failed |= not done
@@ -154,6 +142,8 @@ def _improve(model: _Model, loss: Loss, point: _Iterate, gradient: Doubles) -> _
         step = 0.5**halvings
         trial = _Iterate(loss, point.w + step * move, point.residual - step * rates)
         if trial.objective <= point.objective * (1 + 1e-13) + 0.01 * step * promise:
+            if point.band_size < 2 * np.count_nonzero(point.w):
+                blocking = np.maximum(blocking, 0.01 * point.band)  # a thin band's rows come back
             model.learn(blocking, loss.cost)
             return trial
         blocking = 0.01 * trial.band
@@ -176,30 +166,37 @@ def _pick_features(gradient: Doubles, w: Doubles, direct: bool) -> Indices:
 def solve_l1(design: Design, loss: Loss, tol: float, max_iter: int) -> Solution:
     """Minimise |w|_1 + loss, to a relative duality gap of `tol`."""
     w, steps = np.zeros(design.width), 0
-    if design.width > _FEW_FEATURES:
+    if design.constant:  # the best intercept alone, which is most of a rare class's model
+        lean = 2 * design.constant * (loss.cost @ loss.target)
+        w[-1] = (lean - np.clip(lean, -1, 1)) / (2 * design.constant**2 * loss.cost.sum())
+    model = _Model()
+    if design.width > min(_FEW_FEATURES, design.height / 4):
         # Wide data may be nearly separable, and then a cold start crawls: approach C from below.
         pull = np.abs(design.combine(2 * loss.cost * loss.target)).max()
         share = max((_WIDE_PULL if design.width > design.height else _TALL_PULL) / pull, 1e-12)
         while share < 0.5 and steps < max_iter // 2:
             softer = Loss(loss.target, share * loss.cost, loss.lower, loss.upper, 0, True)
-            stage = _solve_from(
-                design, softer, w, _PATH_TOL, min(_SET_STEPS, max_iter // 2 - steps)
-            )
+            limit = min(_SET_STEPS, max_iter // 2 - steps)
+            stage = _solve_from(model, design, softer, w, _PATH_TOL, limit)
             w, steps, share = stage.w, steps + max(1, stage.iterations), 4 * share
-    solution = _solve_from(design, loss, w, tol, max_iter - steps)
+    solution = _solve_from(model, design, loss, w, tol, max_iter - steps)
     solution.iterations += steps
     return solution
 
 
-def _solve_from(design: Design, loss: Loss, w: Doubles, tol: float, max_iter: int) -> Solution:
-    point = _Iterate(loss, w, loss.target - design.dot(w))
+def _solve_from(
+    model: _Model, design: Design, loss: Loss, w: Doubles, tol: float, max_iter: int
+) -> Solution:
+    steps, confirmed, residual = 0, False, loss.target - design.dot(w)
+    if is_narrow(design):
+        narrow = NarrowSteps(design.rows, loss, w, *np.zeros((2, design.height)))
+        steps, confirmed = narrow.run_lasso(residual, tol / 10, min(max_iter, _NARROW_STEPS))
+    point = _Iterate(loss, w, residual)
     whole = design.width <= _FEW_FEATURES or (
         design.width <= min(DIRECT_LIMIT, design.height / 4) and not design.is_sparse
     )
-    model = _Model()
     model.use(design)
-    steps, stalls, lowest = 0, 0, (np.inf, np.inf)
-    confirmed = False
+    stalls, lowest = 0, (np.inf, np.inf)
     while True:
         gradient = -design.combine(point.beta)
         gap = point.gap(loss, gradient)

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelcore._core.linear.loss import Loss
-from kernelcore._core.linear.scores import add_scores
-from kernelcore._solve.arrays import Doubles, aligned_doubles
+from kernelcore._core.linear.scores import add_dense_scores, add_sparse_scores
+from kernelcore._solve.arrays import Doubles, aligned_doubles, is_sparse
 from kernelcore._solve.linear.design import Design, repack, without_empty_columns
 from kernelcore._solve.linear.lasso import solve_l1
 from kernelcore._solve.linear.ridge import Solution, solve_l2
 from kernelcore._solve.linear.team import assemble
+
+_FEW_OUTPUTS = 4  # with more, a matrix product repays a separate pass to check X
 
 
 @dataclass(frozen=True)
@@ -94,13 +96,21 @@ def fit_targets(X: Any, y: Doubles, cost: Doubles, epsilon: float, settings: Set
     return _fit(X, lambda _: loss, 1, settings)
 
 
-def sparse_scores(X: Any, coef: Doubles, intercept: Any, threads: int) -> Doubles | None:
-    """X @ coef.T + intercept for unchecked CSR, or None if X is malformed or a score not finite."""
-    weights = aligned_doubles(coef.T).reshape(X.shape[1], -1)
-    scores = np.full((X.shape[0], weights.shape[1]), intercept, dtype=np.float64)
-    columns, starts = np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr, np.int64)
-    if columns.dtype not in (np.int32, np.int64):
-        return None
-    if not add_scores(aligned_doubles(X.data), columns, starts, weights, scores, threads):
+def one_pass_scores(X: Any, coef: Doubles, intercept: Any, threads: int) -> Doubles | None:
+    """X @ coef.T + intercept for unchecked X. None if its form does not suit, or it has a fault."""
+    models = coef.reshape(-1, X.shape[1])
+    scores = np.full((X.shape[0], len(models)), intercept, dtype=np.float64)
+    if is_sparse(X):
+        if X.format != "csr" or X.indices.dtype not in (np.int32, np.int64):
+            return None
+        columns, starts = np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr, np.int64)
+        values, weights = aligned_doubles(X.data), aligned_doubles(models.T)
+        if not add_sparse_scores(values, columns, starts, weights, scores, threads):
+            return None
+    elif len(models) <= _FEW_OUTPUTS:
+        single = X.dtype == np.float32 and X.flags.c_contiguous and X.flags.aligned
+        rows = X if single else aligned_doubles(X)
+        add_dense_scores(rows, aligned_doubles(models), scores, threads)
+    else:
         return None
     return scores.reshape(-1, *coef.shape[:-1]) if np.isfinite(scores).all() else None

@@ -29,7 +29,7 @@ _SHARPEST = 1e7
 _NARROW_WIDTH, _NARROW_WORK = 64, 1_000_000  # beyond these, BLAS repays the calls from Python
 
 
-def _is_narrow(design: Design) -> bool:
+def is_narrow(design: Design) -> bool:
     fits = design.width <= _NARROW_WIDTH and design.pass_work <= _SUBSET_WORK
     return fits and design.height * design.width**2 <= _NARROW_WORK
 
@@ -56,7 +56,7 @@ class Newton:
         self.steps = self._inner_steps = 0
         self.precise = False
         self._narrow = None
-        if design.matrix is not None and not free_intercept and _is_narrow(design):
+        if design.matrix is not None and not free_intercept and is_narrow(design):
             self._narrow = NarrowSteps(design.rows, loss, w, self.beta, self._band)
 
     def _begin(self, residual: Doubles, reach: float, centre: Doubles) -> None:

@@ -70,7 +70,8 @@ def _descend(
     w, residual = np.zeros(design.width), loss.target
     scratch = np.empty(design.height, dtype=np.int64)
     typical = design.norms.mean() / (design.constant**2 or 1) - 1  # against the constant's square
-    damping = min(max(typical / 2, 0.05), 1) if design.constant else 1
+    stiffness = 1 + design.constant**2 * loss.cost.sum()
+    damping = min(max(typical / 2, 1 / stiffness, 0.05), 1)
     descent = DualDescent(design.rows, loss, design.norms, beta, w, scratch, damping)
     history: list[tuple[float, float]] = []
     while True:

@@ -26,21 +26,18 @@ def _centred(X: Any) -> Any:
     """With a free intercept a shift changes nothing, and a large one would cost digits."""
     sample = X[:: max(1, X.shape[0] // 256)]
     sample = sample.toarray() if sparse.issparse(X) else sample
-    mean = sample.mean(axis=0)
-    shift = np.where(np.abs(mean) > 10 * sample.std(axis=0), mean, 0)
+    centre = np.sort(sample, axis=0)[len(sample) // 2]  # standardised indicators return to zero
+    spread = np.abs(sample - centre).mean(axis=0)
+    X, was_dense = repack(X, centre), not sparse.issparse(X)
+    if was_dense and sparse.issparse(X):
+        return X
+    # A column that is constant in the sample is judged by the others.
+    spread[spread == 0] = spread[spread > 0].min() if spread.any() else 0
+    shift = np.where(np.abs(centre) > 10 * spread, centre, 0)
     if not shift.any():
         return X
-    if sparse.issparse(X):  # the columns that move are nearly full already
-        return canonical_csr(subtract_centre(X, shift))
-    return X - shift
-
-
-def _kkt_gap(loss: Loss, residual: Doubles, beta: Doubles) -> float:
-    """The worst violating pair's gap, on the dual with both layers added up."""
-    rise = residual - np.where(beta >= 0, loss.epsilon, -loss.epsilon)
-    fall = residual + np.where(beta <= 0, loss.epsilon, -loss.epsilon)
-    highest = np.where(beta < loss.upper, rise, -np.inf).max()
-    return float(highest - np.where(beta > loss.lower, fall, np.inf).min())
+    # The columns of a sparse X that move are nearly full already.
+    return canonical_csr(subtract_centre(X, shift)) if sparse.issparse(X) else X - shift
 
 
 def _balance(loss: Loss, beta: Doubles) -> None:
@@ -59,12 +56,12 @@ def _solve(design: Design, loss: Loss, tol: float) -> Doubles:
     newton = Newton(design, loss, np.zeros(design.width), free_intercept=True)
     best, lowest, stalls = None, np.inf, 0
     for residual in newton.stages(np.zeros(design.height), _MAX_STEPS):
-        gap = _kkt_gap(loss, residual, newton.beta)
+        gap = loss.kkt_gap(residual, newton.beta)
         if newton.precise:
             # The dual's own gradient comes from X' beta, which matches w only at a minimum.
             beta = newton.polished()
             _balance(loss, beta)
-            true_gap = _kkt_gap(loss, loss.target - design.dot(design.combine(beta)), beta)
+            true_gap = loss.kkt_gap(loss.target - design.dot(design.combine(beta)), beta)
             if true_gap < lowest:
                 best, lowest = beta, true_gap
             stalls += gap < tol / 2
@@ -109,7 +106,7 @@ def linear_start(
     rows = np.flatnonzero(cost > 0)
     beta = np.zeros(len(cost))
     with assemble(threads, X.size) as team, np.errstate(all="ignore"):
-        design = Design(repack(_centred(X if len(rows) == len(cost) else X[rows])), 1, team)
+        design = Design(_centred(X if len(rows) == len(cost) else X[rows]), 1, team)
         try:
             beta[rows] = _solve(design, loss.take(rows), tol)
         except Overflow:

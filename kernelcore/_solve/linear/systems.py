@@ -4,8 +4,9 @@ import math
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg.lapack import dposv, dpotrs
+from scipy.linalg.lapack import dpotrf, dpotrs
 
+from kernelcore._core.linear.rows import mirror, submatrix
 from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.linear.design import BLAS_SPEEDUP, Design
 
@@ -13,7 +14,6 @@ from kernelcore._solve.linear.design import BLAS_SPEEDUP, Design
 DIRECT_LIMIT = 2100
 _STRETCH = 2.4  # of that limit, where the matrix is still no larger than X
 _CG_STEPS = 250
-_SMALL_SYSTEM = 64  # SciPy's call is the cheaper, but NumPy's lets other threads run
 
 
 class Overflow(ValueError):
@@ -26,21 +26,22 @@ def factor_work(size: int) -> float:
 
 
 def factorise(matrix: Doubles) -> Doubles:
-    """U with U'U = matrix, from its lower triangle. Raises the diagonal if rounding needs it."""
+    """U with U'U = matrix, in the upper triangle, from the lower. It overwrites the matrix.
+
+    Raises the diagonal if rounding needs it.
+    """
+    diagonal = matrix.diagonal().copy()
     for exponent in range(-14, 3, 2):
-        try:
-            return np.asarray(np.linalg.cholesky(matrix).T)
-        except np.linalg.LinAlgError:
-            matrix.flat[:: len(matrix) + 1] += 10.0**exponent * np.abs(matrix.diagonal())
+        factor, failed = dpotrf(mirror(matrix).T, lower=True, clean=False, overwrite_a=True)
+        if not failed:
+            return factor.T
+        diagonal += 10.0**exponent * np.abs(diagonal)
+        np.fill_diagonal(matrix, diagonal)
     raise Overflow
 
 
 def solve_positive(matrix: Doubles, vector: Doubles) -> Doubles:
-    if len(vector) <= _SMALL_SYSTEM:
-        _, solution, failed = dposv(matrix.T, vector)
-        if not failed:
-            return solution
-    return dpotrs(factorise(matrix), vector)[0]
+    return dpotrs(factorise(matrix).T, vector, lower=True)[0]
 
 
 class System(Protocol):
@@ -60,6 +61,8 @@ class BandGram:
 
     def _of(self, factors: Doubles) -> Doubles:
         rows = np.flatnonzero(factors > 0)
+        if len(rows) == len(factors):
+            return self._design.shared_gram(factors)
         return self._design.take(rows).gram(factors[rows])
 
     def update(self, band: Doubles) -> Doubles:
@@ -112,7 +115,7 @@ class RowSystem:
         rows = np.flatnonzero(band)
         if len(rows) == 0:
             return -gradient
-        inner = self._design.kernel.take(rows, axis=0).take(rows, axis=1)
+        inner = submatrix(self._design.kernel, rows)
         inner.flat[:: len(rows) + 1] += 1 / (sharpness * band[rows])
         subset = self._design.take(rows)
         return subset.combine(solve_positive(inner, subset.dot(gradient))) - gradient
