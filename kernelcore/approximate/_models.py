@@ -15,7 +15,7 @@ from kernelcore._labels import class_factors, encode_labels
 from kernelcore._parameters import is_verbose, keep_arguments
 from kernelcore._solve.arrays import Doubles, row_count
 from kernelcore._solve.checks import check_bool, check_int, check_real, check_weights
-from kernelcore._solve.nystroem.hinge import Contests, HingeFit, fit_hinge
+from kernelcore._solve.nystroem.hinge import HingeFit, fit_hinge
 from kernelcore._solve.nystroem.ridge import fit_ridge
 from kernelcore._solve.progress import progress_bar
 from kernelcore._validation import all_or_nothing, check_targets
@@ -27,8 +27,8 @@ class NystroemSVC(HighestScoreClassifier, LandmarkModel):
     """An approximate support vector classifier on a sample of the rows, the landmarks.
 
     It solves the problem of scikit-learn's ``Nystroem`` followed by ``LinearSVC`` (squared hinge
-    loss, one class against the rest, a penalised intercept) without storing the features. X may be
-    dense, sparse, memory-mapped or a Dask array.
+    loss, one class against the rest, a penalised intercept), and stores the features only if they
+    are few. X may be dense, sparse, memory-mapped or a Dask array.
 
     Parameters
     ----------
@@ -68,7 +68,7 @@ class NystroemSVC(HighestScoreClassifier, LandmarkModel):
     classes_ : ndarray of shape (n_classes,)
     gamma_ : float
     n_iter_ : int
-        Passes over the rows.
+        Passes over the rows, or steps of `LinearSVC`'s solver where the features are stored.
     """
 
     def __init__(
@@ -103,15 +103,11 @@ class NystroemSVC(HighestScoreClassifier, LandmarkModel):
         weights = check_weights(sample_weight, row_count(X))
         labels = check_targets(self, y, len(weights))
         self.classes_, codes = encode_labels(labels, weights)
-        costs = C * class_factors(self.class_weight, self.classes_, codes, weights, labels)
-        if len(costs) == 2:
-            contests = Contests(np.array([1]), costs[1:], costs[:1])
-        else:
-            contests = Contests(np.arange(len(costs)), costs, np.full(len(costs), C))
+        factors = class_factors(self.class_weight, self.classes_, codes, weights, labels)
         with progress_bar(type(self).__name__, is_verbose(self.verbose)) as report:
-            rows = self._rows(X, codes.astype(np.min_scalar_type(-len(costs))), weights)
+            rows = self._rows(X, codes.astype(np.min_scalar_type(-len(factors))), weights)
             basis, spread = self._fit_basis(rows, constant)
-            fit = fit_hinge(rows, basis, contests, tol, max_iter, report)
+            fit = fit_hinge(rows, basis, C, factors, tol, max_iter, report)
         self.dual_coef_, self.intercept_ = spread(fit.coef[:-1]).T.copy(), fit.coef[-1].copy()
         self.n_iter_ = fit.passes
         self._warn_if_unfinished(fit)
@@ -138,8 +134,8 @@ class NystroemSVC(HighestScoreClassifier, LandmarkModel):
 class NystroemRidge(MultiOutputMixin, RegressorMixin, LandmarkModel):
     """Approximate kernel ridge regression on a sample of the rows, the landmarks.
 
-    It solves the problem of scikit-learn's ``Nystroem`` followed by ``Ridge`` without storing the
-    features. X may be dense, sparse, memory-mapped or a Dask array.
+    It solves the problem of scikit-learn's ``Nystroem`` followed by ``Ridge``, and stores the
+    features only if they are few. X may be dense, sparse, memory-mapped or a Dask array.
 
     Parameters
     ----------

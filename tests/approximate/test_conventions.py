@@ -1,6 +1,7 @@
 """Input in every form, memory, warnings, errors, and what scikit-learn expects."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -100,14 +101,34 @@ def test_an_unfinished_fit_warns_and_shows_its_progress(kind, capsys):
     assert "100%" in capsys.readouterr().err
 
 
-def test_an_unreachable_tolerance_ends_early():
-    with pytest.warns(ConvergenceWarning, match="rounding"):
-        assert kc.NystroemSVC(tol=1e-300, n_components=20).fit(*problem(200)).n_iter_ < 100
+def test_an_unreachable_tolerance_ends_early(either_route):
+    model = kc.NystroemSVC(tol=1e-300, n_components=20, random_state=0)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        assert model.fit(*problem(200)).n_iter_ < 100
+    assert all("rounding" in str(each.message) for each in caught)
+    assert caught or either_route == "kept"  # Newton's method can end on a gap of zero
+
+
+def test_a_small_unfinished_fit_warns():
+    with pytest.warns(ConvergenceWarning, match="max_iter=1"):
+        kc.NystroemSVC(C=100, max_iter=1).fit(*problem(200))
+
+
+@both
+def test_a_small_job_computes_each_kernel_value_once(kind):
+    sizes = []
+
+    def kernel(A, B):
+        sizes.append(len(A) * len(B))
+        return kc.gram(A, B)
+
+    kind(kernel=kernel, n_components=10).fit(*problem(1000))
+    assert 10_000 <= sum(sizes) < 11_000
 
 
 @both
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
-def test_constant_rows_give_the_best_constant(kind, kernel):
+def test_constant_rows_give_the_best_constant(kind, kernel, either_route):
     y = np.array([0, 1, 1, 1] * 5)
     predictions = kind(kernel=kernel).fit(np.zeros((20, 3)), y).predict(np.zeros((2, 3)))
     assert_allclose(predictions, 1 if kind is kc.NystroemSVC else 0.75)
@@ -129,7 +150,7 @@ def test_constant_rows_give_the_best_constant(kind, kernel):
         ({"kernel": "poly", "degree": 400, "gamma": 10}, "too large"),
     ],
 )
-def test_errors_name_their_cause(kind, params, cause):
+def test_errors_name_their_cause(kind, params, cause, either_route):
     with pytest.raises(ValueError, match=cause):
         kind(**params).fit(*problem(20))
 

@@ -11,6 +11,8 @@ from sklearn.svm import LinearSVC
 
 import kernelcore as kc
 
+pytestmark = pytest.mark.usefixtures("either_route")
+
 SETTINGS = {"gamma": 0.3, "coef0": 0.5, "n_components": 25, "random_state": 0}
 
 

@@ -28,7 +28,8 @@ ESTIMATORS = [name for name in kc.__all__ if name[0].isupper()]
 
 
 def make(name):
-    model = getattr(kc, name)()
+    # In memory, a small NystroemSVC has another solver, which agrees only within tol.
+    model = kc.NystroemSVC(tol=1e-17) if name == "NystroemSVC" else getattr(kc, name)()
     return model.set_params(**{k: v for k, v in SETTINGS.items() if k in model.get_params()})
 
 

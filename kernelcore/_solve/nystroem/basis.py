@@ -9,20 +9,23 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import dsyrk, dtrsm
-from scipy.linalg.lapack import dpstrf
+from scipy.linalg.blas import dgemv, dsyrk, dtrmm, dtrsm
+from scipy.linalg.lapack import dpstrf, dtrtri
 
 from kernelcore._solve.arrays import Doubles, Indices, Matrix, as_matrix, row_count, take_rows
 from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.kernel import Kernel
-from kernelcore._solve.matrices import product_operator, square_operator
-from kernelcore._solve.nystroem.rows import block_length, blocks
+from kernelcore._solve.matrices import READING_COST, product_operator, square_operator
+from kernelcore._solve.nystroem.rows import Rows, Shard, block_length, blocks
 from kernelcore._solve.operator import KernelOperator, StoredOperator
 from kernelcore._solve.products import combine_rows
 
 # In multiplications. A cheaper kernel value is computed twice sooner than stored and read twice.
 _STORED_COST = 100
 _STORED_ENTRIES, _STORED_ROWS = 2**21, 384
+_KEPT_ENTRIES, _CHEAP_KEPT_ENTRIES = 2**23, 2**21
+_SERIAL_ENTRIES = 2**20  # BLAS on one thread multiplies so few sooner than the tiles
+_ROW_STATE = 24  # numbers that a solver holds for each kept row
 _INDEFINITE = 1e-11  # of the largest value: a factor's error that rounding does not explain
 
 TOO_LARGE = "The kernel's values are too large to compute with. Scale the data."
@@ -41,6 +44,10 @@ class Landmarks(NamedTuple):
 
     def against(self, X: Matrix, threads: int) -> KernelOperator:
         return product_operator(self.kernel, X, self.points, threads)
+
+    def fill(self, X: Matrix, out: Doubles, threads: int) -> Doubles:
+        """Write K(X, landmarks), for stored rows, to the first rows of `out`."""
+        return self.against(self.read(X, threads), threads).block(out[: row_count(X)])
 
     def scores(self, X: Matrix, coef: Doubles, threads: int) -> Doubles:
         """K(X, landmarks) @ coef, for stored rows."""
@@ -63,6 +70,7 @@ class Basis(NamedTuple):
     factor: Doubles  # L, by column
     constant: float  # the last feature
     cost: float  # of one kernel value, in multiplications
+    kept: Doubles | None = None  # K(X, landmarks), for the one shard that there then is
 
     @property
     def width(self) -> int:
@@ -81,16 +89,30 @@ class Basis(NamedTuple):
             solved = dtrsm(1.0, self.factor, B[:-1], lower=True, trans_a=transposed)
         return np.vstack([solved, self.constant * B[-1]])
 
+    def keeping(self, rows: Rows) -> "Basis":
+        """With the kernel values at hand, if the rows are in one place and few enough."""
+        shape = len(rows.weights), len(self.factor)
+        most = _KEPT_ENTRIES if self.cost > _STORED_COST else _CHEAP_KEPT_ENTRIES
+        if not isinstance(rows, Shard) or shape[0] * (shape[1] + _ROW_STATE) > most:
+            return self
+        K = np.empty(shape)
+        for place, block in blocks(rows.X):
+            self.landmarks.fill(block, K[place], rows.threads)
+        return self._replace(kept=K, cost=READING_COST)
+
     def blocks(self, X: Matrix, threads: int) -> Iterator[Block]:
+        if self.kept is not None:
+            yield _stored_block(slice(None), self.kept, threads)
+            return
         stored = self.cost > _STORED_COST or self.landmarks.kernel.name == "precomputed"
         length = min(block_length(X), self.batch) if stored else None
         scratch = np.empty((min(length or 0, row_count(X)), len(self.factor)))
         for place, rows in blocks(X, length):
-            rows = self.landmarks.read(rows, threads)
-            operator = self.landmarks.against(rows, threads)
             if stored:
-                yield _stored_block(place, operator.block(scratch[: operator.shape[0]]), threads)
+                yield _stored_block(place, self.landmarks.fill(rows, scratch, threads), threads)
             else:
+                rows = self.landmarks.read(rows, threads)
+                operator = self.landmarks.against(rows, threads)
                 yield Block(place, operator.dot, self._recomputed(rows, threads))
 
     @property
@@ -109,25 +131,35 @@ class Basis(NamedTuple):
 
         return transposed_dot
 
+    def features(self, K: Doubles) -> Doubles:
+        """Overwrite some rows' kernel values with their features, less the constant."""
+        if len(K) > 4 * len(self.factor):  # the quicker product then repays an inverse
+            inverse = dtrtri(self.factor, lower=True)[0]
+            return dtrmm(1.0, inverse, K.T, lower=True, overwrite_b=True).T
+        return dtrsm(1.0, self.factor, K.T, lower=True, overwrite_b=True).T
+
     def gram(self, X: Matrix, rows: Indices, weights: Doubles, threads: int) -> Doubles:
         """The weighted sum of outer products of these rows' features, in the lower triangle."""
-        total = np.zeros((self.width, self.width))
-        length = min(block_length(X), self.batch)
-        features = np.empty((min(length, len(rows)), self.width))
-        values = np.empty((len(features), self.width - 1))
+        total, length = np.zeros((self.width, self.width)), min(block_length(X), self.batch)
+        values = np.empty((min(length, len(rows)), self.width - 1))
         with serial_blas(threads == 1 or self.width < 300):
             for start in range(0, len(rows), length):
-                part = self.landmarks.read(take_rows(X, rows[start : start + length]), threads)
-                K = self.landmarks.against(part, threads).block(values[: row_count(part)])
-                batch = features[: len(K)]
-                batch[:, :-1] = dtrsm(1.0, self.factor, K.T, lower=True, overwrite_b=True).T
-                batch[:, -1] = self.constant
-                batch *= np.sqrt(weights[start : start + length, None])
-                dsyrk(1.0, batch.T, 1.0, total.T, overwrite_c=True)
+                part, roots = rows[start : start + length], np.sqrt(weights[start : start + length])
+                if self.kept is None:
+                    K = self.landmarks.fill(take_rows(X, part), values, threads)
+                else:  # the default mode would go through a buffer
+                    K = self.kept.take(part, 0, values[: len(part)], mode="clip")
+                features = self.features(K)
+                features *= roots[:, None]
+                total[:-1, :-1] += dsyrk(1.0, features.T).T
+                total[-1, :-1] += dgemv(self.constant, features.T, roots)
+        total[-1, -1] = self.constant**2 * weights.sum()
         return total
 
 
 def _stored_block(place: slice, K: Doubles, threads: int) -> Block:
+    if threads == 1 or K.size <= _SERIAL_ENTRIES:
+        return Block(place, K.dot, lambda R: (R.T @ K).T)
     return Block(place, StoredOperator(K, threads).dot, lambda R: combine_rows(R.T, K, threads).T)
 
 

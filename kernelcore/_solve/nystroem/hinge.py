@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 
 from kernelcore._solve.arrays import Doubles, Indices
 from kernelcore._solve.blas import serial_blas
+from kernelcore._solve.linear.models import Settings, fit_classes
+from kernelcore._solve.linear.systems import Overflow
 from kernelcore._solve.nystroem import curvature
 from kernelcore._solve.nystroem.basis import TOO_LARGE, Basis
 from kernelcore._solve.nystroem.descent import Descent
@@ -168,12 +170,22 @@ class _Solver:
 def fit_hinge(
     rows: Rows,
     basis: Basis,
-    contests: Contests,
+    C: float,
+    factors: Doubles,
     tol: float,
     max_passes: int,
     report: Callable[[float, float], None] | None,
 ) -> HingeFit:
     """Iterate until each model's duality gap is under `tol` times its objective."""
+    if basis.kept is not None:
+        fit = _fit_kept(rows, basis, C * rows.weights, factors, tol, max_passes)
+        if report:
+            report(1.0, fit.gaps.max())
+        return fit
+    if len(factors) == 2:
+        contests = Contests(np.array([1]), C * factors[1:], C * factors[:1])
+    else:
+        contests = Contests(np.arange(len(factors)), C * factors, np.full(len(factors), C))
     solver, passes = _Solver(rows, basis, contests, tol), 0
     going, first_gap = np.arange(len(solver.models)), 0.0
     while len(going) and passes < max_passes:
@@ -193,3 +205,20 @@ def fit_hinge(
             report(done, gaps.max())
     W = np.column_stack([model.answer for model in solver.models])
     return HingeFit(basis.coefficients(W), passes, gaps, stalled)
+
+
+def _fit_kept(
+    rows: Rows, basis: Basis, costs: Doubles, factors: Doubles, tol: float, max_steps: int
+) -> HingeFit:
+    """The same by LinearSVC's solver, on features that overwrite the kept kernel values."""
+    assert basis.kept is not None
+    with serial_blas(rows.threads == 1 or basis.width < 300):
+        features = basis.features(basis.kept)
+    settings = Settings("l2", True, basis.constant, tol, max_steps, rows.threads)
+    try:
+        fit = fit_classes(features, rows.targets, costs, factors, settings)
+    except Overflow:
+        raise ValueError(TOO_LARGE) from None
+    W = np.vstack([fit.coef.T, fit.intercept / (basis.constant or 1)])
+    passes = max(int(fit.iterations.max()), 1)
+    return HingeFit(basis.coefficients(W), passes, fit.gaps, fit.iterations < max_steps)
