@@ -49,7 +49,7 @@ def leading_eigenpairs(
         require_memory(dense_bytes, what, cure)
         return _by_lapack(operator, count)
     require_memory(8 * n * (_basis_size(count, count) + 6 * count), what, cure)
-    operator = stored_if_it_pays(operator, 12 + count // 4, cache_bytes)
+    operator = stored_if_it_pays(operator, 8 + count // 8, cache_bytes)
     # A narrow block needs more passes, but fewer vectors in all.
     cheap = max_passes is None and product_cost(operator) * n < _CHEAP_PRODUCT
     block = _NARROW_BLOCK if cheap else _block_size(count)
