@@ -59,7 +59,7 @@ cdef class Tridiagonal:
     cdef double[::1] scales
 
     def __cinit__(self, double[:, ::1] matrix not None):
-        cdef int n = matrix.shape[0], room = 32 * n, failed = 0
+        cdef int n = matrix.shape[0], room = 16 * n, failed = 0  # sets LAPACK's block size
         if not 0 < n == matrix.shape[1]:
             raise ValueError("Only a square matrix can be made tridiagonal.")
         bands = np.zeros((2, n))
@@ -75,7 +75,8 @@ cdef class Tridiagonal:
         """Return Q' @ columns, or with `back` Q @ columns."""
         result = np.array(columns, np.float64, order="F")
         cdef double[::1, :] out = result
-        cdef int n = out.shape[0], count = out.shape[1], room = 64 * (count + 65), failed = 0
+        cdef int n = out.shape[0], count = out.shape[1], failed = 0
+        cdef int room = count + 1 if count < 8 else 64 * (count + 65)  # a few do not repay blocks
         cdef double[::1] work = np.empty(room)
         cdef const char *transposed = b"N" if back else b"T"
         if n != self.scales.shape[0]:

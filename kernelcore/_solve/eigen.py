@@ -4,7 +4,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, eigh_tridiagonal, qr
+from scipy.linalg import LinAlgError, eigh_tridiagonal
+from scipy.linalg.lapack import dgeqrf, dorgqr
 
 from kernelcore._core.lapack import Tridiagonal
 from kernelcore._solve.arrays import EPSILON, Doubles
@@ -45,7 +46,7 @@ def leading_eigenpairs(
     what, cure = f"Finding {count:,} components of {n:,} rows", "Ask for fewer, or use Nystroem."
     dense_bytes = 8 * n * (2 * n + 2 * count if 8 * count < n else 3 * n)
     storable = 8 * n * n <= cache_bytes
-    if dense or (storable and n < 400 + 5 * count) or n < 2 * _basis_size(count, _NARROW_BLOCK):
+    if dense or (storable and n < 350 + 6 * count) or n < 2 * _basis_size(count, _NARROW_BLOCK):
         require_memory(dense_bytes, what, cure)
         return _by_lapack(operator, count)
     require_memory(8 * n * (_basis_size(count, count) + 6 * count), what, cure)
@@ -158,7 +159,9 @@ def _tridiagonal_eigenpairs(
 def _next_block(W: Doubles, basis: Doubles) -> Doubles:
     """Orthonormal rows that span W's, less their parts along `basis` and the constant vector."""
     for _ in range(4):
-        W = qr(W.T, mode="economic", overwrite_a=True, check_finite=False)[0].T
+        room = 64 * len(W)
+        reflectors, scales = dgeqrf(W.T, room, overwrite_a=True)[:2]
+        W = dorgqr(reflectors, scales, room, overwrite_a=True)[0].T
         means, overlap = W.mean(axis=1, keepdims=True), W @ basis.T
         W -= means
         W -= overlap @ basis
