@@ -9,7 +9,7 @@ from time import monotonic
 from crossing.cells import draw
 from crossing.inputs import load, present
 from crossing.models import peers_of
-from crossing.verdict import judge
+from crossing.verdict import judge, peer_shortfall
 from crossing.worker import race
 from harness.arguments import library_list, positive, run
 from harness.contenders import LIBRARIES, OURS, is_installed, library_of
@@ -63,12 +63,10 @@ def run_cell(cell, options):
             peers[peer] = time(peer, limit)
 
     answers = {name: result.pop("answer", None) for name, result in ({OURS: ours} | peers).items()}
-    findings = []
-    if answers[OURS]:
-        findings = judge(
-            job, answers[OURS], answers.get(peers_of(cell)[0]), cell.input == "float32"
-        )
+    answer, reference = answers[OURS], answers.get(peers_of(cell)[0])
+    findings = judge(job, answer, reference, cell.input == "float32") if answer else []
     record = {"seed": cell.seed, "number": cell.number, "cell": str(cell)}
+    record["shortfall"] = answer and reference and peer_shortfall(job, answer, reference)
     wrong = [
         f"{each.name} {each.value:.3g} > {each.limit:.3g}" for each in findings if not each.passed
     ]
@@ -92,8 +90,11 @@ def ratios(record):
         stopped = [each.get("stopped") == method for each in (ours, record["peers"][name])]
         if not all(stopped):
             ratio, bound = times[name] / seconds, "under " * stopped[0] + "over " * stopped[1]
-            short = "ConvergenceWarning" in str(record["peers"][name].get("warnings"))
-            theirs = f"{name} {times[name]:.3g} s" + ", not converged" * (short and method == "fit")
+            theirs = f"{name} {times[name]:.3g} s"
+            if method == "fit" and record["shortfall"]:
+                theirs += f"; the reference's {record['shortfall']}"
+            elif method == "fit" and "ConvergenceWarning" in str(record["peers"][name]):
+                theirs += ", not converged"
             yield ratio, f"{method} {bound}{ratio:.2f}x ({seconds:.3g} s, {theirs})"
 
 

@@ -17,6 +17,7 @@ _ATTRIBUTES = (
     *("component_indices_", "normalization_", "random_weights_", "random_offset_"),
 )
 _SAMPLE = 100  # rows on which outputs are recomputed
+_ROUGH_GAP = 0.01  # ten times tol
 
 
 def extract(job, model, fitted, outputs):
@@ -58,6 +59,11 @@ def _has_no_tube(job, answer):
     return np.abs(answer["dual_coef_"]).sum() < total * (1 - 1e-9)
 
 
+def _stretch(job, answer):
+    """NuSVC's scores are divided by its margin, and LIBSVM's error with them."""
+    return np.abs(answer["dual_coef_"]).max(initial=1) if job.call == "NuSVC" else 1
+
+
 def _brier_score(job, answer):
     truth = job.y_test[:, None] == answer["classes_"]
     return np.square(answer["predict_proba"] - truth).sum(axis=1).mean()
@@ -88,9 +94,7 @@ def _svm(job, answer, reference):
     # Either may stop anywhere within tol, which moves the objective by up to tol * sum(alpha).
     size = max(abs(theirs["objective"]), 1e-3 * np.abs(answer["dual_coef_"]).sum(), 1e-300)
     yield "objective", (dual["objective"] - theirs["objective"]) / size, 1e-3
-    # NuSVC's scores are divided by its margin, and LIBSVM's error with them.
-    stretch = np.abs(reference["dual_coef_"]).max(initial=1) if job.call == "NuSVC" else 1
-    if theirs["gap"] * stretch < 0.01:
+    if theirs["gap"] * _stretch(job, reference) < _ROUGH_GAP:
         expected = reference[method][:_SAMPLE].reshape(scores.shape)
         difference = (found - expected) / max(np.abs(expected).max(), 1)
         # Without a free vector, any intercept in an interval is optimal.
@@ -187,3 +191,14 @@ def judge(job, answer, reference=None, single=False):
     """Findings on `answer`. `single` says that the input, and so some output, was float32."""
     errors = _errors(job, answer, reference, 1e-6 if single else 1e-9)
     return [Finding(name, float(value), limit) for name, value, limit in errors]
+
+
+def peer_shortfall(job, answer, reference):
+    """How far the reference stopped from the optimum, if so far that it did less of the job."""
+    if job.call == "NuSVC":
+        gap = measure_dual(job, reference)["gap"] * _stretch(job, reference)
+        return f"gap of {gap:.2g} margins" if gap > _ROUGH_GAP else None
+    if job.call in LINEAR:
+        excess = linear_objective(job, reference) / linear_objective(job, answer) - 1
+        return f"objective {excess:.1%} higher" if excess > 1e-3 else None
+    return None

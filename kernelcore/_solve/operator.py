@@ -98,6 +98,7 @@ class TiledOperator(KernelOperator):
             raise ValueError(
                 f"Negative values in data: the {kernel.name} kernel does not take them."
             )
+        X, Y = storage.dense_unless_mostly_zero(X, Y)
         by_distance = self.recipe.metric in ("squared", "absolute")
         self.centre = (
             storage.find_centre(Y) if (by_distance if centred is None else centred) else None
@@ -225,7 +226,7 @@ class StoredOperator(KernelOperator):
         return self.K.diagonal().copy()
 
     def dot(self, V: Doubles) -> Doubles:
-        if self.shape[0] < 1000 or V.size > 2**20:
+        if self.shape[0] < 300 or V.size > 2**20:
             return self.K @ V
         out = np.empty((self.shape[0], V.shape[1]))
         products.row_products(self.K, np.require(V.T, np.float64, ["C", "A"]), out, self.threads)

@@ -11,7 +11,7 @@ from kernelcore._solve.arrays import Doubles, Indices, Matrix, is_sparse, sample
 # A sparse tile pays when under this share of the values is non-zero.
 _SPARSE_SHARE = 0.35
 # Converting dense input pays only with enough rows on both sides, and enough features.
-_CONVERTED_ROWS, _CONVERTED_FEATURES = 200, 24
+_CONVERTED_ROWS, _CONVERTED_FEATURES = 64, 24
 _INDEXED_FEATURES = 2**18
 _FAR_OFFSET = 100  # in typical values
 
@@ -29,6 +29,13 @@ def dense_samples(X: Doubles) -> Samples:
 
 def _is_mostly_zero(X: Matrix) -> bool:
     return is_sparse(X) and X.nnz < _SPARSE_SHARE * X.shape[0] * X.shape[1]
+
+
+def dense_unless_mostly_zero(X: Matrix, Y: Matrix) -> tuple[Matrix, Matrix]:
+    if _is_mostly_zero(X) or _is_mostly_zero(Y):
+        return X, Y
+    left = X.toarray() if is_sparse(X) else X
+    return left, left if X is Y else Y.toarray() if is_sparse(Y) else Y
 
 
 def _dense_columns(X: Matrix, columns: Indices) -> Doubles:
@@ -85,7 +92,8 @@ def subtract_centre(X: Matrix, centre: Doubles | None) -> Matrix:
 
 def _compressed(X: Doubles, centre: Doubles | None) -> Samples | None:
     centre = np.zeros(X.shape[1]) if centre is None else centre
-    if np.count_nonzero(sample_rows(X) != centre) > _SPARSE_SHARE * sample_rows(X).size:
+    sample = X[:: len(X) // 17]
+    if np.count_nonzero(sample != centre) > _SPARSE_SHARE * sample.size:
         return None
     arrays = survey.compress(X, centre, int(1.3 * _SPARSE_SHARE * X.size))
     return arrays and Samples(arrays[0], len(X), X.shape[1], *arrays[1:])
@@ -121,12 +129,11 @@ def _sparse_samples(matrices: list[Matrix], centre: Doubles | None) -> list[Samp
 
 
 def lay_out(X: Matrix, Y: Matrix, centre: Doubles | None) -> Layout:
-    """Give X and Y one form. Mostly-zero data is never made dense."""
+    """Give X and Y one form: sparse if either is, or if both are mostly at the centre."""
     matrices = [X] if X is Y else [X, Y]
-    if any(map(_is_mostly_zero, matrices)):
+    if any(map(is_sparse, matrices)):
         samples = _sparse_samples(matrices, centre)
         return Layout(samples[0], samples[-1], True, None)
-    matrices = [M.toarray() if is_sparse(M) else M for M in matrices]
     if min(map(len, matrices)) >= _CONVERTED_ROWS and X.shape[1] >= _CONVERTED_FEATURES:
         right = _compressed(matrices[-1], centre)
         left = right and (right if X is Y else _compressed(matrices[0], centre))

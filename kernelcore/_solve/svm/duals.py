@@ -157,4 +157,4 @@ class NuRegressor(Dual):
         return problems
 
     def read(self, outcomes: NDArray[np.void]) -> Readout:
-        return Readout(np.ones(len(outcomes)), -outcomes["multipliers"].mean(axis=1))
+        return Readout(np.ones(len(outcomes)), -outcomes["multipliers"].sum(axis=1) / 2)

@@ -73,7 +73,7 @@ class Session:
             if len(chains):
                 size = int(sizes[chains].sum()) * problems.chains.length
                 self._run(problems, chains, outcomes, min(workers, len(chains)), size)
-        if (outcomes["status"] == Status.UNBOUNDED).any():
+        if (outcomes["status"] == Status.UNBOUNDED.value).any():
             raise ValueError(
                 "The data are not separable with this kernel, or only by a margin below rounding "
                 "error, so C=inf has no solution. Use a finite C, or scale the data."
