@@ -31,25 +31,29 @@ cdef Reduce dsytrd = <Reduce>routine("dsytrd")
 cdef Reflect dormtr = <Reflect>routine("dormtr")
 
 
-def factorise(double[:, ::1] matrix):
-    """Overwrite the lower triangle with Cholesky's factor, and return whether there is one."""
+cdef const char *triangle(bint upper) noexcept nogil:
+    return <const char *>"L" if upper else <const char *>"U"
+
+
+def factorise(double[:, ::1] matrix, bint upper=False):
+    """Overwrite the lower or `upper` triangle with Cholesky's factor. False if there is none."""
     cdef int n = matrix.shape[0], failed = 0
     if matrix.shape[1] != n:
         raise ValueError("Only a square matrix can be factorised.")
     if n:
         with nogil:
-            dpotrf("U", &n, &matrix[0, 0], &n, &failed)
+            dpotrf(triangle(upper), &n, &matrix[0, 0], &n, &failed)
     return not failed
 
 
-def substitute(const double[:, ::1] factor, double[:, ::1] rows):
+def substitute(const double[:, ::1] factor, double[:, ::1] rows, bint upper=False):
     """Overwrite each row with the solution for that right-hand side."""
     cdef int n = rows.shape[1], count = rows.shape[0], failed = 0
     if not factor.shape[0] == factor.shape[1] == n:
         raise ValueError("The factor does not fit the right-hand sides.")
     if n and count:
         with nogil:
-            dpotrs("U", &n, &count, &factor[0, 0], &n, &rows[0, 0], &n, &failed)
+            dpotrs(triangle(upper), &n, &count, &factor[0, 0], &n, &rows[0, 0], &n, &failed)
 
 
 cdef class Tridiagonal:

@@ -51,6 +51,8 @@ def without_empty_columns(X: Any) -> tuple[Any, Any]:
     """X without its unused columns if they are the most, as after hashing, and those kept."""
     if not sparse.issparse(X) or X.shape[1] < _MANY_COLUMNS or X.nnz == 0:
         return X, slice(None)
+    if 2 * X.nnz > X.shape[0] * X.shape[1]:
+        return X, slice(None)
     used = np.zeros(X.shape[1], dtype=bool)
     used[X.indices] = True
     kept = np.flatnonzero(used)

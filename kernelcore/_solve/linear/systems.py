@@ -4,8 +4,8 @@ import math
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
 
+from kernelcore._core import lapack
 from kernelcore._core.linear.rows import mirror, submatrix
 from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.linear.design import BLAS_SPEEDUP, Design
@@ -32,16 +32,17 @@ def factorise(matrix: Doubles) -> Doubles:
     """
     diagonal = matrix.diagonal().copy()
     for exponent in range(-14, 3, 2):
-        factor, failed = dpotrf(mirror(matrix).T, lower=True, clean=False, overwrite_a=True)
-        if not failed:
-            return factor.T
+        if lapack.factorise(mirror(matrix), upper=True):
+            return matrix
         diagonal += 10.0**exponent * np.abs(diagonal)
         np.fill_diagonal(matrix, diagonal)
     raise Overflow
 
 
 def solve_positive(matrix: Doubles, vector: Doubles) -> Doubles:
-    return dpotrs(factorise(matrix).T, vector, lower=True)[0]
+    """Overwrites both, and returns the vector."""
+    lapack.substitute(factorise(matrix), vector[None], upper=True)
+    return vector
 
 
 class System(Protocol):
