@@ -91,7 +91,7 @@ def ratios(record):
         if not all(stopped):
             ratio, bound = times[name] / seconds, "under " * stopped[0] + "over " * stopped[1]
             theirs = f"{name} {times[name]:.3g} s"
-            if method == "fit" and record["shortfall"]:
+            if method == "fit" and record.get("shortfall"):
                 theirs += f"; the reference's {record['shortfall']}"
             elif method == "fit" and "ConvergenceWarning" in str(record["peers"][name]):
                 theirs += ", not converged"

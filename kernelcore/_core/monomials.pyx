@@ -88,7 +88,7 @@ def fill_values(const double[::1] values, const int64_t[::1] starts, int64_t low
         feclearexcept(FE_OVERFLOW)
         for row in range(starts.shape[0] - 1):
             x, n = &values[starts[row]], starts[row + 1] - starts[row]
-            end[-1] = 1
+            (end - 1)[0] = 1
             for p in range(degree):
                 current = end - counts[n, p]
                 if p:
@@ -119,7 +119,7 @@ def fill_columns(const int64_t[::1] features, const int64_t[::1] starts, int64_t
     with nogil:
         for row in range(starts.shape[0] - 1):
             n, last = starts[row + 1] - starts[row], -1
-            end[-1] = 0
+            (end - 1)[0] = 0
             for p in range(degree + 1):
                 for a in range(n if p else 0):
                     later = count(p, n_features - 1 - features[starts[row] + a])
