@@ -15,7 +15,6 @@ from kernelcore._core.variables cimport has_free_variable, net_beta
 cdef double READ_COST = 16  # from the cache
 cdef double STORE_COST = 200  # in memory that is touched for the first time
 
-cdef int64_t HOT_BYTES = 4 << 20  # so few rows stay in the CPU's cache, and beat any kernel
 cdef int64_t LEAST_SPARSE_ROWS = 256  # packing wide sparse columns costs about as much as these
 cdef int64_t COLUMNS_PER_TASK = 2048
 
@@ -89,11 +88,8 @@ cdef class ScoreUpdate:
         cdef int64_t misses = self.cache.count_miss(self.variables.keys[position])
         # A variable at a bound rarely moves again in the same problem.
         cdef bint likely = self.keep_all or has_free_variable(self.variables, position)
-        if self.is_costly():
-            return True
-        if self.cache.n_rows * self.cache.stride * self.cache.real_size < HOT_BYTES:
-            return likely
-        return likely and saving >= 3 * READ_COST and saving * misses >= STORE_COST
+        return self.is_costly() or (
+            likely and saving >= 3 * READ_COST and saving * misses >= STORE_COST)
 
     cdef void _find_slots(self, Term *terms) noexcept nogil:
         """Look every row up before claiming any, so that none of these is evicted."""
