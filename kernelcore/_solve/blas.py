@@ -1,37 +1,54 @@
 """Keeping BLAS's threads out of the way: they spin after each call, and slow all others."""
 
 import threading
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
 
 @cache
-def _blas() -> Any:
+def _libraries() -> list[Any]:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _SerialBlas:
-    """Holds BLAS to one thread. The limit is global, so the last fit to leave lifts it."""
+    """Holds BLAS to one thread. The limit is global, so the last fit to leave lifts it.
+
+    Ctrl-C can come between any two libraries, and must not leave one of them limited.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._fits = 0
-        self._limit = ExitStack()
+        self._before: list[tuple[Any, int]] = []
 
     def __enter__(self) -> None:
         with self._lock:
-            if self._fits == 0:
-                self._limit.enter_context(_blas().limit(limits=1))
+            try:
+                if self._fits == 0:
+                    self._before = [(each, each.num_threads) for each in _libraries()]
+                    for library, _ in self._before:
+                        library.set_num_threads(1)
+            except BaseException:
+                self._lift_if_unused()
+                raise
             self._fits += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._fits -= 1
-            if self._fits == 0:
-                self._limit.close()
+            try:
+                self._lift_if_unused()
+            finally:
+                self._lift_if_unused()
+
+    def _lift_if_unused(self) -> None:
+        while self._before and self._fits == 0:
+            library, threads = self._before[-1]
+            library.set_num_threads(threads)
+            self._before.pop()
 
 
 _SERIAL_BLAS = _SerialBlas()
