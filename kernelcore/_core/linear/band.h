@@ -66,7 +66,8 @@ static inline double kc_slope(kc_terms t, int64_t i, double residual, double sha
 {
     double cost = t.cost[i], lower = t.lower[i], upper = t.upper[i];
     double beta = sharpness * cost * (residual - kc_clip(residual, -t.epsilon, t.epsilon));
-    *curvature = (beta > lower) & (beta < upper) & (fabs(residual) >= t.epsilon) ? cost : 0;
+    int in_band = (beta > lower) & (beta < upper) & (fabs(residual) >= t.epsilon);
+    *curvature = in_band ? cost : 0;
     return kc_clip(beta, lower, upper);
 }
 
