@@ -286,7 +286,7 @@ class CallableOperator(KernelOperator):
         """Of K(X, X), in bands below the diagonal. Its squares are whole, to show any asymmetry."""
         n = self.shape[0]
         if n <= _CALLABLE_BAND:
-            return StoredOperator(_call(self.kernel, self.X, self.X), self.threads, owned=True)
+            return super().stored()
         K = np.empty((n, n))
         for start in range(0, n, _CALLABLE_BAND):
             band = slice(start, min(start + _CALLABLE_BAND, n))
@@ -314,7 +314,7 @@ class CallableOperator(KernelOperator):
 
     def diagonal(self) -> Doubles:
         parts = np.array_split(np.arange(self.shape[1]), 1 + self.shape[1] // 32)
-        return np.concatenate([self._square(rows).diagonal() for rows in parts])
+        return np.concatenate([self._square(rows).diagonal().copy() for rows in parts])
 
     def check_symmetric(self) -> None:
         StoredOperator(self._square(np.arange(min(64, self.shape[1]))), 1).check_symmetric()
@@ -328,6 +328,7 @@ def _deliver(values: Doubles, out: Doubles | None) -> Doubles:
 
 
 def _call(kernel: Kernel, A: Matrix, B: Matrix) -> Doubles:
+    """The result may be the function's own buffer: copy whatever must outlast the next call."""
     assert kernel.function is not None
     result: Any = kernel.function(A, B)
     values = np.asarray(result.toarray() if is_sparse(result) else result, dtype=np.float64)
