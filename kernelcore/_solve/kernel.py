@@ -18,6 +18,10 @@ class Recipe(NamedTuple):
     sign: int = 1
     takes_gamma: bool = True
 
+    @property
+    def divides_by_lengths(self) -> bool:
+        return self.function in ("cosine", "tanimoto")
+
 
 RECIPES = {
     "linear": Recipe("dot", "identity", takes_gamma=False),
@@ -45,6 +49,12 @@ class Kernel(NamedTuple):
     @property
     def takes_gamma(self) -> bool:
         return self.name in RECIPES and RECIPES[self.name].takes_gamma
+
+    @property
+    def restricts_data(self) -> bool:
+        """Whether its operator refuses some finite data: negative values or extreme lengths."""
+        recipe = RECIPES.get(self.name)
+        return recipe is not None and (recipe.metric == "chi2" or recipe.divides_by_lengths)
 
     @property
     def scale(self) -> float:

@@ -111,7 +111,7 @@ class TiledOperator(KernelOperator):
                 self.centre = np.where(wide, 0.0, self.centre)
                 del self.norms
                 self._lay_out(X, Y)
-        if self.recipe.function in ("cosine", "tanimoto"):
+        if self.recipe.divides_by_lengths:
             self._check_lengths(Y, self.norms)
             if X is not Y:
                 self._check_lengths(X, gram.norms(self.formula, self.left, threads))

@@ -26,8 +26,6 @@ from kernelcore._solve.operator import KernelOperator, StoredOperator, kernel_op
 from kernelcore._solve.resources import thread_count
 from kernelcore._validation import all_or_nothing, fitted_rows
 
-_RESTRICTED = ("chi2", "additive_chi2", "cosine", "tanimoto")  # their operators refuse some data
-
 
 class _LandmarkMap(FeatureMap, KernelEstimator):
     random_state: Any
@@ -113,7 +111,7 @@ class LandmarkFeatures(_LandmarkMap):
             self.landmarks_ = own_copy(self._given_points())
         else:
             self.landmarks_ = take_rows(X, self.landmark_indices_)
-        if self._make_kernel().name in _RESTRICTED:
+        if self._make_kernel().restricts_data:
             self._against(X, "landmarks_", self.landmark_indices_)
         return self
 

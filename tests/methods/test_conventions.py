@@ -89,6 +89,7 @@ def test_state_is_plain_and_outlives_the_input_and_a_failed_fit(estimator):
         (kc.Nystroem(np.dot, gamma=1), "gamma"),
         (kc.LandmarkFeatures(np.ones((2, 5))), "features"),
         (kc.LandmarkFeatures(0.5), "landmarks"),
+        (kc.LandmarkFeatures(kernel="additive_chi2"), "Negative"),
         (kc.RBFSampler(gamma="auto"), "gamma"),
         (kc.PolynomialMap(coef0=-1), "coef0"),
     ],
