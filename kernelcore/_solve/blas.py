@@ -41,7 +41,7 @@ class _SerialBlas:
             self._fits -= 1
             try:
                 self._lift_if_unused()
-            finally:
+            finally:  # finishes the job if Ctrl-C cut it short
                 self._lift_if_unused()
 
     def _lift_if_unused(self) -> None:

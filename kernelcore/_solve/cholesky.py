@@ -12,7 +12,8 @@ from kernelcore._solve.blas import serial_blas
 
 _WHOLE_ROWS, _BLOCK_ROWS = 4096, 512
 _CACHED_ROWS = 2000  # past this, a reduction waits for memory
-# A reduction rounds at the scale of all of A, so each eigenvalue must be over this share of that.
+# A reduction rounds at the scale of A's largest entries, so it serves an alpha only if every
+# shifted eigenvalue is above this share of them.
 _LEAST_EIGENVALUE = 1e-8
 
 

@@ -44,7 +44,7 @@ def leading_eigenpairs(
     """The `count` algebraically largest, by LAPACK if `dense` or quicker, else by block Lanczos."""
     n = operator.shape[0]
     what, cure = f"Finding {count:,} components of {n:,} rows", "Ask for fewer, or use Nystroem."
-    dense_bytes = 8 * n * (2 * n + 2 * count if 8 * count < n else 3 * n)
+    dense_bytes = 8 * n * (2 * n + 2 * count if _are_few(count, n) else 3 * n)
     storable = 8 * n * n <= cache_bytes
     if dense or (storable and n < 350 + 6 * count) or n < 2 * _basis_size(count, _NARROW_BLOCK):
         require_memory(dense_bytes, what, cure)
@@ -81,6 +81,11 @@ def linear_eigenpairs(X: Doubles, count: int, threads: int) -> Spectrum:
             values = singular**2
     noise = (EPSILON * max(X.shape)) ** 2 * values[0]
     return _tidy(values[:count], vectors[:, :count], means, values.sum(), noise)
+
+
+def _are_few(count: int, n: int) -> bool:
+    """Whether LAPACK finds just these eigenpairs sooner than all of them."""
+    return 8 * count < n
 
 
 def _block_size(count: int) -> int:
@@ -128,8 +133,7 @@ def _by_lapack(operator: KernelOperator, count: int) -> Spectrum:
     K -= means
     K -= K.mean(axis=1)[:, None]
     trace = K.trace()
-    # The steps of LAPACK's drivers, which would take bisection for a few eigenpairs, and would
-    # otherwise transform every vector back.
+    # LAPACK's own drivers either use slow bisection or transform every eigenvector back.
     with serial_blas(operator.threads == 1 or n < 800):
         reduced = Tridiagonal(K)
         values, vectors = _tridiagonal_eigenpairs(reduced.diagonal, reduced.beside, count)
@@ -145,7 +149,8 @@ def _tridiagonal_eigenpairs(
     n = len(diagonal)
     # MRRR finds a few quickly, but in a tight cluster it can fail or lose orthogonality.
     few = {"select": "i", "select_range": (n - count, n - 1), "lapack_driver": "stemr"}
-    for options in [few] * (8 * count < n) + [{}] * (n > 1):
+    attempts = [few, {}] if _are_few(count, n) else [{}]
+    for options in attempts if n > 1 else []:
         with suppress(LinAlgError):
             values, vectors = eigh_tridiagonal(diagonal, beside, check_finite=False, **options)
             values, vectors = values[-count:], np.asfortranarray(vectors[:, -count:])
@@ -187,7 +192,8 @@ def _by_lanczos(
     # Added to each block, so that one with nothing left in it still yields new directions.
     dither = noise / n or 1e-100
     patience = min(_patience(count, block), max_passes)
-    # Tests can wait for about a step a digit, as far as their eigh is dearer than a step.
+    # A step gains about a digit. The more a test's eigh costs against a step, the more of the
+    # steps that are still needed go by without one.
     delay = 270 / block / np.sqrt(_STEP_OVERHEAD + n * n * product_cost(operator))
     size = coupled = passes = due = 0
     while True:

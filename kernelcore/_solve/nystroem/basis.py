@@ -70,7 +70,7 @@ class Basis(NamedTuple):
     factor: Doubles  # L, by column
     constant: float  # the last feature
     cost: float  # of one kernel value, in multiplications
-    kept: Doubles | None = None  # K(X, landmarks), for the one shard that there then is
+    kept: Doubles | None = None  # K(X, landmarks) of a small local job; fit_hinge overwrites it
 
     @property
     def width(self) -> int:
