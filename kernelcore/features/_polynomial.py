@@ -71,11 +71,13 @@ class PolynomialMap(FeatureMap, BaseEstimator):
         degree = check_int("degree", self.degree, 0, _HIGHEST_DEGREE)
         if check_bool("weighted", self.weighted):
             check_real("coef0", self.coef0, 0, ends="[)")
-        d = check_samples(self, X, "poly", True, 1).shape[1]
+        X = check_samples(self, X, "poly", True, 1)
+        d = X.shape[1]
         self.gamma_ = 1 / d if self.gamma is None else check_real("gamma", self.gamma, 0, ends="[)")
         self.n_output_features_ = self._count(d)
-        what = f"One row of the degree {degree} map of {d:,} features"
-        require_memory(8 * self.n_output_features_, what, _CURE)
+        if not (is_sparse(X) and self.n_output_features_ < _MOST_COLUMNS):
+            what = f"One dense row of the degree {degree} map of {d:,} features"
+            require_memory(8 * self.n_output_features_, what, _CURE)
         return self
 
     def _factors(self) -> tuple[Doubles, Doubles]:

@@ -168,3 +168,16 @@ def test_fourier_features_of_wide_rows(form, dtype, tolerance):
         X[70, 199] = value
         with pytest.raises(ValueError, match=cause):
             model.transform(form(X))
+
+
+def test_the_polynomial_map_of_hashed_features_stays_sparse(form):
+    X = sp.csr_array(([1.0, 2, 3, 4], [5, 2**20 - 1, 5, 77], [0, 2, 4]), shape=(2, 2**20))
+    model = PolynomialMap(2, gamma=0.5)
+    if form is np.asarray:
+        with pytest.raises(MemoryError, match="One dense row"):
+            model.fit(X.toarray())
+        return
+    Z = model.fit_transform(X)
+    assert Z.shape == (2, (2**20 + 2) * (2**20 + 1) // 2)
+    first, second = (dict(zip(row.indices, row.data, strict=True)) for row in (Z[[0]], Z[[1]]))
+    assert sum(first[k] * second[k] for k in first.keys() & second.keys()) == pytest.approx(2.5**2)
