@@ -20,7 +20,7 @@ from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.linear.models import Settings, fit_classes
 from kernelcore._solve.linear.systems import Overflow
 from kernelcore._solve.nystroem import curvature
-from kernelcore._solve.nystroem.basis import TOO_LARGE, Basis
+from kernelcore._solve.nystroem.basis import Basis
 from kernelcore._solve.nystroem.descent import Descent
 from kernelcore._solve.nystroem.line import add_bends, best_length, new_bends
 from kernelcore._solve.nystroem.rows import Rows, Shard
@@ -30,6 +30,7 @@ _FIRST_ROWS_PER_LANDMARK, _ROWS_PER_LANDMARK = 5, 8  # its least sample
 _EXACT_RATIO = 1.5  # with no more rows than this many samples, all are taken
 _GROWTH = 1.25  # of each sample over the last, so that a hard problem ends with exact Hessians
 _FACTOR_BYTES = 2**28  # past this, models share Hessians
+_OVERFLOW = "C, the weights or the kernel's values are too large. Lower C, or scale the data."
 
 
 class Contests(NamedTuple):
@@ -107,7 +108,7 @@ class _Solver:
         losses, counts = totals
         gradients = W + self.basis.feature_sums(slopes)
         if not np.abs(gradients).max() < 1e150:
-            raise ValueError(TOO_LARGE)
+            raise ValueError(_OVERFLOW)
         values = losses + (W * W).sum(axis=0) / 2
         for column, k in enumerate(going):
             length = best_length(bends[:, column], self.models[k].point, steps[:, column])
@@ -218,7 +219,7 @@ def _fit_kept(
     try:
         fit = fit_classes(features, rows.targets, costs, factors, settings)
     except Overflow:
-        raise ValueError(TOO_LARGE) from None
+        raise ValueError(_OVERFLOW) from None
     W = np.vstack([fit.coef.T, fit.intercept / (basis.constant or 1)])
     passes = max(int(fit.iterations.max()), 1)
     return HingeFit(basis.coefficients(W), passes, fit.gaps, fit.iterations < max_steps)
