@@ -9,13 +9,14 @@ from kernelcore._solve.arrays import Doubles, Indices, Matrix
 from kernelcore._solve.svm.qp import Problems
 
 _LEAST_ROWS = 1000  # below this, SMO alone is quicker
+_PASS_GROWTH, _FACTOR_ROWS = 0.7, 9  # fitted to timings at 30 to 1,000 features
 
 
 def _suit_weights(problems: Problems, lengths: Doubles, n_features: int) -> Indices:
     """The problems on which SMO would take longer than Newton's method.
 
     A pass of SMO costs about n^1.5 d, and their number grows with how far a multiplier at its
-    bound moves its own score. Newton's method costs about d^2 (n + 9 d).
+    bound moves its own score. Newton's method costs about n d^2, and d^3 for its factors.
     """
     chains, n, d = problems.chains, problems.chains.sizes, float(n_features)
     widths = (problems.upper - problems.lower).max(axis=0)
@@ -29,7 +30,7 @@ def _suit_weights(problems: Problems, lengths: Doubles, n_features: int) -> Indi
         room, counts = chains.total(sides), chains.total(np.sign(sides))
         bounded = (counts * room.min(axis=0) / room).sum(axis=0)
         pull = chains.total(widths * lengths[chains.rows] ** 2) / chains.total(spread)
-        slower = (1 + pull**0.7) * n**1.5 > d * (n + 9 * d)
+        slower = (1 + pull**_PASS_GROWTH) * n**1.5 > d * (n + _FACTOR_ROWS * d)
     return np.flatnonzero(slower & (n >= _LEAST_ROWS) & (2 * bounded >= _LEAST_ROWS))
 
 
