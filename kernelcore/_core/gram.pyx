@@ -179,7 +179,8 @@ def take_differences_beyond(Formula formula, double norm):
 
 def norms(Formula formula, Samples samples, int threads):
     """Return each centred sample's metric against the origin (squared length for "dot")."""
-    cdef Tiler tiler = Tiler(formula, samples, samples, threads)
+    # A lot of short rows is done sooner than a second thread starts on it.
+    cdef Tiler tiler = Tiler(formula, samples, samples, threads if samples.depth > 100 else 1)
     cdef const int64_t[::1] ids = np.arange(samples.count, dtype=np.int64)
     result = np.empty(samples.count)
     cdef double[::1] out = result

@@ -52,13 +52,15 @@ class Solved(NamedTuple):
 def _pays_to_store(operator: KernelOperator, total: int, cache_bytes: int) -> bool:
     """Whether all of K costs less than the values that the solver would compute."""
     size, cost = operator.shape[0] ** 2, operator.formula.cost
-    return (
-        isinstance(operator, TiledOperator)
-        and operator.is_costly
-        and _VALUES_PER_VARIABLE * total * cost > size * (cost / 2 + _STORED_COST)
-        and 16 * size <= cache_bytes
-        and operator.magnitudes().max() < MAGNITUDE_LIMIT
-    )
+    if not (
+        isinstance(operator, TiledOperator) and operator.is_costly and 16 * size <= cache_bytes
+    ):
+        return False
+    computed = _VALUES_PER_VARIABLE * total * cost
+    if operator.single_rounding() is None:  # the solver's own values would be doubles too
+        computed *= 2
+    pays = computed > size * (cost / 2 + _STORED_COST)
+    return pays and operator.magnitudes().max() < MAGNITUDE_LIMIT
 
 
 def open_session(kernel: Kernel, X: Matrix, dual: Dual, limits: Limits, total: int) -> Session:
