@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from sklearn import svm
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
+from kernelcore import SVC
 from kernelcore._core.platt import fit_sigmoids
+from kernelcore._solve.svm.calibration import stratified_folds
 
 
 def cross_entropy(line, scores, signs, weights):
@@ -32,3 +36,15 @@ def test_equal_scores_give_the_smoothed_share_of_positives():
     slope, offset = fit_sigmoids(np.array([0, 4]), np.full(4, 0.1), signs, np.ones(4))[:, 0]
     assert slope == 0
     assert 1 / (1 + np.exp(offset)) == pytest.approx((3 * 4 / 5 + 1 / 3) / 4)
+
+
+def test_a_fit_calibrates_on_its_held_out_scores():
+    rng = np.random.default_rng(0)
+    y = np.repeat([0, 1], [200, 6])
+    X = rng.normal(size=(206, 3)) + 2 * y[:, None]
+    folds = PredefinedSplit(stratified_folds(y, 5, np.random.RandomState(0).randint(2**31 - 1)))
+    model = SVC(C=10, gamma=0.3, tol=1e-6, probability=True, random_state=0).fit(X, y)
+    peer = svm.SVC(C=10, gamma=0.3, tol=1e-6)
+    scores = -cross_val_predict(peer, X, y, cv=folds, method="decision_function")
+    best = minimize(cross_entropy, [0, 0], (scores, 1 - 2.0 * y, np.ones(len(y))))
+    assert [model.probA_[0], model.probB_[0]] == pytest.approx(best.x, abs=1e-3)
