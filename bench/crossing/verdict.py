@@ -103,8 +103,9 @@ def _svm(job, answer, reference):
         yield "difference", np.abs(difference - offset).mean(), 0.01
     if "predict_proba" in answer:
         # Calibration folds are random, so two right answers differ, the more on fewer rows.
+        # A class of a handful is also far commoner in the training rows than in the test rows.
         excess = _brier_score(job, answer) - _brier_score(job, reference)
-        yield "probabilities", excess, 0.005 + 3 / len(job.y)
+        yield "probabilities", excess, 0.005 + 3 / len(job.y) + 0.25 / np.bincount(job.y).min()
 
 
 def _map(job, answer, limit):
