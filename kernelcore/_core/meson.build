@@ -24,7 +24,7 @@ py.extension_module(
 )
 foreach name : [
   'threads', 'memory', 'samples', 'survey', 'tiles', 'gram', 'expansion', 'cache', 'variables', 'update',
-  'levels', 'working_set', 'block', 'smo', 'batch', 'platt', 'monomials', 'lapack',
+  'levels', 'working_set', 'block', 'smo', 'batch', 'platt', 'monomials', 'lapack', 'blas_limit',
 ]
   py.extension_module(name, name + '.pyx', subdir: 'kernelcore/_core', kwargs: extension)
 endforeach

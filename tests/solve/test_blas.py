@@ -26,3 +26,13 @@ def test_ctrl_c_leaves_no_library_limited(monkeypatch, interrupted_call):
             pass
         assert [library.num_threads for library in libraries] == [1, 1]
     assert [library.num_threads for library in libraries] == [4, 4]
+
+
+def test_a_limit_that_is_dropped_without_an_exit_is_lifted(monkeypatch):
+    library = Library(iter(range(1, 99)))
+    monkeypatch.setattr(blas, "_libraries", lambda: [library])
+    limit = blas.serial_blas()
+    limit.__enter__()
+    assert library.num_threads == 1
+    del limit
+    assert library.num_threads == 4

@@ -1,7 +1,9 @@
 """A fit that fails or is interrupted leaves the earlier model, whole."""
 
 import copy
+import itertools
 import signal
+import sys
 import time
 import warnings
 
@@ -11,7 +13,7 @@ from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 from stress_cases import case, every_model, on_linux, outputs
-from threadpoolctl import threadpool_info
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 from kernelcore import PolynomialMap
 
@@ -53,6 +55,40 @@ def test_ctrl_c_at_random_moments(name):
     assert interrupts
     assert thread_limits() == limits
     assert_array_equal(outputs(model.fit(X, y), rows), new)
+
+
+def interrupt_in_plumbing(call, moment):
+    """Raise Ctrl-C at one of the calls that enter or leave a `with` block, or set threads."""
+    calls = itertools.count()
+
+    def on_event(frame, event, argument):
+        code = frame.f_code
+        is_plumbing = code.co_name in ("__enter__", "__exit__", "set_num_threads")
+        if event == "call" and is_plumbing and next(calls) == moment:
+            raise KeyboardInterrupt
+
+    sys.setprofile(on_event)
+    try:
+        call()
+    except KeyboardInterrupt as error:
+        return error  # whose traceback keeps every frame alive, as a notebook does
+    finally:
+        sys.setprofile(None)
+    return None
+
+
+@pytest.mark.parametrize("name", ["Nystroem", "LinearSVC", "KernelRidge", "KernelPCA"])
+def test_ctrl_c_never_leaves_blas_on_one_thread(name):
+    model, X, y = case(name, 40)
+    model.set_params(n_jobs=1).fit(X, y)
+    with threadpool_limits(2, "blas"):
+        libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        for moment in itertools.count():
+            error = interrupt_in_plumbing(lambda: model.fit(X, y), moment)
+            assert all(library.num_threads == 2 for library in libraries)
+            if error is None:
+                break
+    assert moment > 0
 
 
 @on_linux

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from kernelcore._core.linear.loss import Loss
 from kernelcore._core.linear.scores import add_dense_scores, add_sparse_scores
 from kernelcore._solve.arrays import Doubles, aligned_doubles, is_sparse
+from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.linear.design import Design, repack, without_empty_columns
 from kernelcore._solve.linear.lasso import solve_l1
 from kernelcore._solve.linear.ridge import Solution, solve_l2
@@ -63,7 +64,7 @@ def _fit(X: Any, loss_of: Callable[[int], Loss], count: int, settings: Settings)
         fit.intercept[k] = settings.constant * solution.w[-1]
         fit.gaps[k], fit.iterations[k] = solution.gap, solution.iterations
 
-    with assemble(settings.threads, X.size) as team:
+    with serial_blas(), assemble(settings.threads, X.size) as team:
         design = Design(repack(X), settings.constant, team)
         team.map(solve, range(count))
     return fit

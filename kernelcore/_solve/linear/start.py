@@ -7,6 +7,7 @@ from scipy import sparse
 
 from kernelcore._core.linear.loss import Loss
 from kernelcore._solve.arrays import Doubles, canonical_csr
+from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.linear.design import Design, repack
 from kernelcore._solve.linear.newton import Newton
 from kernelcore._solve.linear.systems import DIRECT_LIMIT, Overflow
@@ -105,7 +106,7 @@ def linear_start(
     loss = Loss(target, cost, low, high, epsilon, False)
     rows = np.flatnonzero(cost > 0)
     beta = np.zeros(len(cost))
-    with assemble(threads, X.size) as team, np.errstate(all="ignore"):
+    with serial_blas(), assemble(threads, X.size) as team, np.errstate(all="ignore"):
         design = Design(_centred(X if len(rows) == len(cost) else X[rows]), 1, team)
         try:
             beta[rows] = _solve(design, loss.take(rows), tol)

@@ -1,11 +1,9 @@
 """Threads for the linear solvers, whose steps mix compiled loops with BLAS and LAPACK."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing
 from typing import TypeVar
-
-from kernelcore._solve.blas import serial_blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -47,14 +45,6 @@ class Team:
             self._pool.shutdown(cancel_futures=True)
 
 
-@contextmanager
-def assemble(threads: int, size: int) -> Iterator[Team]:
-    """A team for a matrix of `size` stored values, with BLAS's own threads out of its way."""
-    if size < _INLINE_SIZE:
-        threads = 1
-    team = Team(threads)
-    with serial_blas():
-        try:
-            yield team
-        finally:
-            team.close()
+def assemble(threads: int, size: int) -> closing[Team]:
+    """A team for a matrix of `size` stored values. Use it under `serial_blas`."""
+    return closing(Team(threads if size >= _INLINE_SIZE else 1))
