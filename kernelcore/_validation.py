@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Set
+from contextvars import copy_context
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -32,7 +33,8 @@ def all_or_nothing(fit: _Fit) -> _Fit:
     def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
         before = self.__dict__.copy()
         try:
-            return fit(self, *args, **kwargs)
+            # Ctrl-C can skip the end of an np.errstate block. NumPy 2 keeps that in the context.
+            return copy_context().run(fit, self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before
             raise

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -101,11 +102,14 @@ def _on_threads(
     # A thread that Ctrl-C catches starting is never joined, so none works until all have started.
     started = threading.Event()
     pool = ThreadPoolExecutor(workers, initializer=started.wait)
+    finished: SimpleQueue[Future[Any]] = SimpleQueue()  # Ctrl-C can break as_completed's lock
     try:
         futures = [pool.submit(run, number) for number in range(len(tasks))]
+        for future in futures:
+            future.add_done_callback(finished.put)
         started.set()
-        for future in as_completed(futures):
-            future.result()  # the first failure ends the search
+        for _ in futures:
+            finished.get().result()  # the first failure ends the search
         return [future.result() for future in futures]
     finally:
         cancelled.set()  # Ctrl-C reaches only the main thread

@@ -19,15 +19,20 @@ from kernelcore import PolynomialMap
 
 
 def was_interrupted(call, after):
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    def on_alarm(*_):
+        if armed:  # an alarm that went to another thread can come late
+            raise KeyboardInterrupt
+
+    armed, previous = True, signal.signal(signal.SIGALRM, on_alarm)
     try:
         signal.setitimer(signal.ITIMER_REAL, after)
         call()
-        signal.setitimer(signal.ITIMER_REAL, 0)
     except KeyboardInterrupt:
         return True
     finally:
+        armed = False
         signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)  # drops one that is pending
         signal.signal(signal.SIGALRM, previous)
     return False
 
@@ -78,14 +83,16 @@ def interrupt_in_plumbing(call, moment):
 
 
 @pytest.mark.parametrize("name", ["Nystroem", "LinearSVC", "KernelRidge", "KernelPCA"])
-def test_ctrl_c_never_leaves_blas_on_one_thread(name):
+def test_ctrl_c_leaves_blas_and_numpy_as_they_were(name):
     model, X, y = case(name, 40)
     model.set_params(n_jobs=1).fit(X, y)
-    with threadpool_limits(2, "blas"):
+    handling = np.geterr()
+    with threadpool_limits(2, "blas"), np.errstate(**handling):
         libraries = ThreadpoolController().select(user_api="blas").lib_controllers
         for moment in itertools.count():
             error = interrupt_in_plumbing(lambda: model.fit(X, y), moment)
             assert all(library.num_threads == 2 for library in libraries)
+            assert np.geterr() == handling or np.__version__.startswith("1.")
             if error is None:
                 break
     assert moment > 0
