@@ -35,7 +35,7 @@ cdef const char *triangle(bint upper) noexcept nogil:
     return <const char *>"L" if upper else <const char *>"U"
 
 
-def factorise(double[:, ::1] matrix, bint upper=False):
+def cholesky_triangle(double[:, ::1] matrix, bint upper=False):
     """Overwrite the lower or `upper` triangle with Cholesky's factor. False if there is none."""
     cdef int n = matrix.shape[0], failed = 0
     if matrix.shape[1] != n:

@@ -17,7 +17,7 @@ _CACHED_ROWS = 2000  # past this, a reduction waits for memory
 _LEAST_EIGENVALUE = 1e-8
 
 
-def factorise(A: Doubles) -> bool:
+def factorise_in_place(A: Doubles) -> bool:
     """Overwrite the lower triangle with Cholesky's factor. False if A is not positive definite.
 
     A large matrix goes by blocks, so that Ctrl-C is heard between them.
@@ -27,7 +27,7 @@ def factorise(A: Doubles) -> bool:
     n = len(A)
     if n <= _WHOLE_ROWS:
         factor = aligned_doubles(A)
-        definite = lapack.factorise(factor)
+        definite = lapack.cholesky_triangle(factor)
         if not np.may_share_memory(factor, A):  # LAPACK got a copy of an unaligned or strided A
             A[...] = factor
         return definite
@@ -46,7 +46,7 @@ def factorise(A: Doubles) -> bool:
 
 
 def substitute(factor: Doubles, B: Doubles) -> Doubles:
-    """A^-1 B, from what `factorise` left."""
+    """A^-1 B, from what `factorise_in_place` left."""
     rows = np.array(B.T, np.float64, order="C")
     lapack.substitute(aligned_doubles(factor), np.atleast_2d(rows))
     return rows.T
@@ -108,7 +108,7 @@ def _by_factorising(matrix: Callable[[], Doubles], B: Doubles, alpha: float) -> 
 
     A = shifted()
     diagonal = A.diagonal().copy()
-    if factorise(A):
+    if factorise_in_place(A):
         # A pivot at the rounding level is positive only by luck.
         return substitute(A, B) if (A.diagonal() ** 2 > 16 * EPSILON * diagonal).all() else None
     del A

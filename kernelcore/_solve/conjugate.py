@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelcore._solve.arrays import EPSILON, Doubles
-from kernelcore._solve.cholesky import factorise, substitute
+from kernelcore._solve.cholesky import factorise_in_place, substitute
 from kernelcore._solve.landmarks import Factor
 
 
@@ -25,7 +25,7 @@ class Preconditioner:
     def _factor(self, shift: float) -> Doubles:
         if shift not in self.factors:
             self.factors[shift] = self.inner + shift * np.eye(len(self.inner))
-            factorise(self.factors[shift])
+            factorise_in_place(self.factors[shift])
         return self.factors[shift]
 
     def __call__(self, R: Doubles, alphas: Doubles) -> Doubles:

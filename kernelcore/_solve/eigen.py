@@ -21,6 +21,11 @@ _NARROW_BLOCK, _WIDEST_BLOCK = 8, 32
 # Multiplications a row, under which a product with K costs less than the rest of a step.
 _CHEAP_PRODUCT = 100_000
 _STEP_OVERHEAD = 10**7  # the interpreter's share of a step, in multiplications
+# A step gains about a digit, so a failed test tells how many more are needed. The share of them
+# that go by untested is this times the basis's blocks, over the root of a step's multiplications:
+# the more a test's eigh costs against a step, the rarer it is.
+_TEST_DELAY = 270
+_MOST_DIGITS = 9  # the first residuals can be any size
 
 
 class Spectrum(NamedTuple):
@@ -192,9 +197,7 @@ def _by_lanczos(
     # Added to each block, so that one with nothing left in it still yields new directions.
     dither = noise / n or 1e-100
     patience = min(_patience(count, block), max_passes)
-    # A step gains about a digit. The more a test's eigh costs against a step, the more of the
-    # steps that are still needed go by without one.
-    delay = 270 / block / np.sqrt(_STEP_OVERHEAD + n * n * product_cost(operator))
+    delay = _TEST_DELAY / block / np.sqrt(_STEP_OVERHEAD + n * n * product_cost(operator))
     size = coupled = passes = due = 0
     while True:
         passes += 1
@@ -218,7 +221,7 @@ def _by_lanczos(
             wanted = tol or (_SOUGHT if passes < patience else _ACCEPTED)
             if worst <= wanted or passes >= max_passes:
                 break
-            digits = min(np.log10(worst) - np.log10(wanted), 9)
+            digits = min(np.log10(worst) - np.log10(wanted), _MOST_DIGITS)
             due = passes + 1 + int(digits * min(delay * size, 1))
         W += random.uniform(-dither, dither, W.shape)
         newest = _next_block(W, basis[:size])

@@ -166,7 +166,7 @@ def test_a_slide_ends_at_the_minimum_over_the_weights_that_it_leaves(seed):
     rng = np.random.default_rng(seed)
     A, pull, start = rng.normal(size=(50, 40)), 20 * rng.normal(size=40), rng.normal(size=40)
     hessian, w = A.T @ A, start.copy()
-    slide(systems.factorise(hessian.copy()), pull.copy(), w, np.empty(40), 41)
+    slide(systems.damped_factor(hessian.copy()), pull.copy(), w, np.empty(40), 41)
     assert 0 < np.count_nonzero(w) < 38
     assert (w * start >= 0).all()
     assert_allclose((hessian @ (w - start))[w != 0], pull[w != 0], atol=1e-9)
@@ -174,7 +174,7 @@ def test_a_slide_ends_at_the_minimum_over_the_weights_that_it_leaves(seed):
 
 def test_a_matrix_that_rounding_left_singular_is_factorised():
     matrix = np.ones((70, 70))
-    upper = np.triu(systems.factorise(np.tril(matrix)))
+    upper = np.triu(systems.damped_factor(np.tril(matrix)))
     assert_allclose(upper.T @ upper, matrix, atol=1e-9)
 
 

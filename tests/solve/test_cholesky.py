@@ -1,4 +1,4 @@
-"""`factorise` leaves the factor in the caller's own array, or refuses it."""
+"""`factorise_in_place` leaves the factor in the caller's own array, or refuses it."""
 
 import numpy as np
 import pytest
@@ -26,26 +26,26 @@ def test_any_layout_is_factorised_in_place(monkeypatch, layout, by_blocks):
     X, B = samples(40, 9), samples(40, 2)
     A, factor = naive_gram(X, X, "rbf") + np.eye(40), LAYOUTS[layout](40)
     factor[...] = A
-    assert cholesky.factorise(factor)
+    assert cholesky.factorise_in_place(factor)
     assert_allclose(np.tril(factor), np.linalg.cholesky(A), atol=1e-12)
     assert_allclose(A @ cholesky.substitute(factor, B), B, atol=1e-12)
     factor[...] = A - 2 * np.eye(40)
-    assert not cholesky.factorise(factor)
+    assert not cholesky.factorise_in_place(factor)
 
 
 @pytest.mark.parametrize("A", [np.eye(3, dtype=np.float32), np.broadcast_to(np.eye(3), (3, 3))])
 def test_an_array_that_cannot_hold_the_factor_is_refused(A):
     with pytest.raises(ValueError, match="writeable float64"):
-        cholesky.factorise(A)
+        cholesky.factorise_in_place(A)
 
 
 def test_cholesky_by_blocks(monkeypatch):
     monkeypatch.setattr(cholesky, "_WHOLE_ROWS", 0)
     A, B = gram(samples(1100, 9)) + np.eye(1100), samples(1100, 2)
     factor = A.copy()
-    assert cholesky.factorise(factor)
+    assert cholesky.factorise_in_place(factor)
     assert_allclose(A @ cholesky.substitute(factor, B), B, atol=1e-10)
-    assert not cholesky.factorise(A - 2 * np.eye(1100))
+    assert not cholesky.factorise_in_place(A - 2 * np.eye(1100))
 
 
 @pytest.mark.parametrize("n", [1, 2, 3, 90])

@@ -11,7 +11,7 @@ from kernelcore._solve.arrays import Doubles, Indices
 from kernelcore._solve.linear.design import SLICE_WORK, Design
 from kernelcore._solve.linear.newton import is_narrow
 from kernelcore._solve.linear.ridge import Solution, advance, relative
-from kernelcore._solve.linear.systems import DIRECT_LIMIT, BandGram, Overflow, factorise
+from kernelcore._solve.linear.systems import DIRECT_LIMIT, BandGram, Overflow, damped_factor
 from kernelcore._solve.linear.team import Team
 
 _FEW_FEATURES = 128  # so few that picking among them saves nothing
@@ -33,7 +33,7 @@ def _settle_signs(hessian: Doubles, gradient: Doubles, w: Doubles) -> None:
     if len(free) == 0:
         return
     target, values = np.zeros(len(w)), w[free]
-    factor = factorise(submatrix(hessian, free))
+    factor = damped_factor(submatrix(hessian, free))
     pull, limit = -gradient[free] - np.sign(values), 50 * SLICE_WORK // len(free) ** 2
     slide(factor, pull, values, np.empty(len(free)), limit)
     target[free] = values

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kernelcore._core.linear.loss import Loss
 from kernelcore._core.linear.scores import add_dense_scores, add_sparse_scores
-from kernelcore._solve.arrays import Doubles, aligned_doubles, is_sparse
+from kernelcore._solve.arrays import Doubles, Indices, aligned_doubles, is_sparse
 from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.linear.design import Design, repack, without_empty_columns
 from kernelcore._solve.linear.lasso import solve_l1
@@ -70,24 +70,31 @@ def _fit(X: Any, loss_of: Callable[[int], Loss], count: int, settings: Settings)
     return fit
 
 
+def one_against_rest(factors: Doubles) -> tuple[Indices, Doubles, Doubles]:
+    """Each binary problem's class, and the factors on the costs of rows in it and outside it.
+
+    Of two classes, the second meets the first. With more, as in LIBLINEAR, a class's factor
+    applies in its own problem only.
+    """
+    if len(factors) == 2:
+        return np.array([1]), factors[1:], factors[:1]
+    return np.arange(len(factors)), factors, np.ones(len(factors))
+
+
 def fit_classes(
     X: Any, codes: NDArray[np.intp], cost: Doubles, factors: Doubles, settings: Settings
 ) -> Fit:
-    """Fit each class against the rest, or the second of two against the first.
-
-    As in LIBLINEAR, with over two classes a class's factor applies in its own fit only.
-    """
-    binary = len(factors) == 2
+    """Fit each of the problems that `one_against_rest` poses."""
+    classes, inside, outside = one_against_rest(factors)
 
     def loss_of(k: int) -> Loss:
-        code = 1 if binary else k
-        positive = codes == code
-        costs = cost * np.where(positive, factors[code], factors[0] if binary else 1.0)
+        positive = codes == classes[k]
+        costs = cost * np.where(positive, inside[k], outside[k])
         limit = np.inf if settings.squared else costs
         lower, upper = np.where(positive, 0.0, -limit), np.where(positive, limit, 0.0)
         return Loss(2.0 * positive - 1, costs, lower, upper, 0, settings.squared)
 
-    return _fit(X, loss_of, 1 if binary else len(factors), settings)
+    return _fit(X, loss_of, len(classes), settings)
 
 
 def fit_targets(X: Any, y: Doubles, cost: Doubles, epsilon: float, settings: Settings) -> Fit:

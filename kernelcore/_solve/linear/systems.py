@@ -25,14 +25,14 @@ def factor_work(size: int) -> float:
     return size**2 * (10 + size / (6 * BLAS_SPEEDUP))
 
 
-def factorise(matrix: Doubles) -> Doubles:
+def damped_factor(matrix: Doubles) -> Doubles:
     """U with U'U = matrix, in the upper triangle, from the lower. It overwrites the matrix.
 
     Raises the diagonal if rounding needs it.
     """
     diagonal = matrix.diagonal().copy()
     for exponent in range(-14, 3, 2):
-        if lapack.factorise(mirror(matrix), upper=True):
+        if lapack.cholesky_triangle(mirror(matrix), upper=True):
             return matrix
         diagonal += 10.0**exponent * np.abs(diagonal)
         np.fill_diagonal(matrix, diagonal)
@@ -41,7 +41,7 @@ def factorise(matrix: Doubles) -> Doubles:
 
 def solve_positive(matrix: Doubles, vector: Doubles) -> Doubles:
     """Overwrites both, and returns the vector."""
-    lapack.substitute(factorise(matrix), vector[None], upper=True)
+    lapack.substitute(damped_factor(matrix), vector[None], upper=True)
     return vector
 
 

@@ -12,7 +12,7 @@ from scipy.linalg.blas import dtrsm
 
 from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.blas import serial_blas
-from kernelcore._solve.cholesky import factorise
+from kernelcore._solve.cholesky import factorise_in_place
 from kernelcore._solve.nystroem.basis import TOO_LARGE, Basis
 from kernelcore._solve.nystroem.rows import Rows, Shard
 
@@ -109,7 +109,7 @@ def shifted_factor(gram: Doubles, shift: float, threads: int) -> Doubles:
         raise ValueError(TOO_LARGE)
     gram.flat[:: len(gram) + 1] += max(shift, _ROUNDING * trace) or 1.0
     with serial_blas(threads == 1 or len(gram) < 300):
-        if not factorise(gram):
+        if not factorise_in_place(gram):
             raise ValueError(TOO_LARGE)
     return gram
 

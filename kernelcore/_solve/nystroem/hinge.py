@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from kernelcore._solve.arrays import Doubles, Indices
 from kernelcore._solve.blas import serial_blas
-from kernelcore._solve.linear.models import Settings, fit_classes
+from kernelcore._solve.linear.models import Settings, fit_classes, one_against_rest
 from kernelcore._solve.linear.systems import Overflow
 from kernelcore._solve.nystroem import curvature
 from kernelcore._solve.nystroem.basis import Basis
@@ -183,11 +183,8 @@ def fit_hinge(
         if report:
             report(1.0, fit.gaps.max())
         return fit
-    if len(factors) == 2:
-        contests = Contests(np.array([1]), C * factors[1:], C * factors[:1])
-    else:
-        contests = Contests(np.arange(len(factors)), C * factors, np.full(len(factors), C))
-    solver, passes = _Solver(rows, basis, contests, tol), 0
+    classes, inside, outside = one_against_rest(factors)
+    solver, passes = _Solver(rows, basis, Contests(classes, C * inside, C * outside), tol), 0
     going, first_gap = np.arange(len(solver.models)), 0.0
     while len(going) and passes < max_passes:
         if passes == 1:
