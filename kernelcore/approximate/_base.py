@@ -91,7 +91,7 @@ class LandmarkModel(BaseEstimator):
             full[used] = coef
             return full
 
-        return basis.keeping(rows), spread
+        return basis, spread
 
     def _coefficients(self) -> Doubles:
         """`dual_coef_` with a row for each landmark."""

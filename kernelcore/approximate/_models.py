@@ -134,8 +134,8 @@ class NystroemSVC(HighestScoreClassifier, LandmarkModel):
 class NystroemRidge(MultiOutputMixin, RegressorMixin, LandmarkModel):
     """Approximate kernel ridge regression on a sample of the rows, the landmarks.
 
-    It solves the problem of scikit-learn's ``Nystroem`` followed by ``Ridge``, and stores the
-    features only if they are few. X may be dense, sparse, memory-mapped or a Dask array.
+    It solves the problem of scikit-learn's ``Nystroem`` followed by ``Ridge``, and never stores
+    the features. X may be dense, sparse, memory-mapped or a Dask array.
 
     Parameters
     ----------

@@ -115,6 +115,15 @@ def test_ridge_with_a_sampled_preconditioner():
     assert_allclose(model.predict(X), Ridge(0.01).fit(F, y).predict(F), atol=1e-4)
 
 
+def test_ridge_on_features_far_from_zero():
+    X, y, _ = problem(40_000)  # several blocks
+    X += 1000
+    weights = np.random.default_rng(0).exponential(size=len(X)) * (X[:, 3] > np.median(X[:, 3]))
+    model = kc.NystroemRidge(1e-6, kernel="linear", n_components=25, random_state=0)
+    expected = Ridge(1e-6, solver="svd").fit(X, y, weights).predict(X)
+    assert_allclose(model.fit(X, y, weights).predict(X), expected, atol=1e-6)
+
+
 def test_every_row_a_landmark_is_kernel_ridge():
     X, y, _ = problem(150)
     X[100:] = X[:50]

@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import dgemv, dsyrk, dtrmm, dtrsm
+from scipy.linalg.blas import dgemm, dsyrk, dtrmm, dtrsm
 from scipy.linalg.lapack import dpstrf, dtrtri
 
 from kernelcore._solve.arrays import Doubles, Indices, Matrix, as_matrix, row_count, take_rows
 from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.kernel import Kernel
-from kernelcore._solve.matrices import READING_COST, product_operator, square_operator
+from kernelcore._solve.matrices import product_operator, square_operator
 from kernelcore._solve.nystroem.rows import Rows, Shard, block_length, blocks
 from kernelcore._solve.operator import KernelOperator, StoredOperator
 from kernelcore._solve.products import combine_rows
@@ -70,7 +70,6 @@ class Basis(NamedTuple):
     factor: Doubles  # L, by column
     constant: float  # the last feature
     cost: float  # of one kernel value, in multiplications
-    kept: Doubles | None = None  # K(X, landmarks) of a small local job; fit_hinge overwrites it
 
     @property
     def width(self) -> int:
@@ -89,21 +88,18 @@ class Basis(NamedTuple):
             solved = dtrsm(1.0, self.factor, B[:-1], lower=True, trans_a=transposed)
         return np.vstack([solved, self.constant * B[-1]])
 
-    def keeping(self, rows: Rows) -> "Basis":
-        """With the kernel values at hand, if the rows are in one place and few enough."""
+    def few_values(self, rows: Rows) -> Doubles | None:
+        """K(X, landmarks), if the rows are in one place and few enough to keep it."""
         shape = len(rows.weights), len(self.factor)
         most = _KEPT_ENTRIES if self.cost > _STORED_COST else _CHEAP_KEPT_ENTRIES
         if not isinstance(rows, Shard) or shape[0] * (shape[1] + _ROW_STATE) > most:
-            return self
+            return None
         K = np.empty(shape)
         for place, block in blocks(rows.X):
             self.landmarks.fill(block, K[place], rows.threads)
-        return self._replace(kept=K, cost=READING_COST)
+        return K
 
     def blocks(self, X: Matrix, threads: int) -> Iterator[Block]:
-        if self.kept is not None:
-            yield _stored_block(slice(None), self.kept, threads)
-            return
         stored = self.cost > _STORED_COST or self.landmarks.kernel.name == "precomputed"
         length = min(block_length(X), self.batch) if stored else None
         scratch = np.empty((min(length or 0, row_count(X)), len(self.factor)))
@@ -138,23 +134,37 @@ class Basis(NamedTuple):
             return dtrmm(1.0, inverse, K.T, lower=True, overwrite_b=True).T
         return dtrsm(1.0, self.factor, K.T, lower=True, overwrite_b=True).T
 
-    def gram(self, X: Matrix, rows: Indices, weights: Doubles, threads: int) -> Doubles:
-        """The weighted sum of outer products of these rows' features, in the lower triangle."""
-        total, length = np.zeros((self.width, self.width)), min(block_length(X), self.batch)
-        values = np.empty((min(length, len(rows)), self.width - 1))
+    def products(
+        self,
+        X: Matrix,
+        rows: Indices | None,
+        weights: Doubles,
+        threads: int,
+        targets: Doubles | None = None,
+        origin: Doubles | None = None,
+    ) -> list[Doubles]:
+        """F' W F in a lower triangle and F' W targets, for the features F of some rows or all.
+
+        `origin` is first taken off F, apart from its constant.
+        """
+        count, length = len(weights), min(block_length(X), self.batch)
+        targets = np.empty((count, 0)) if targets is None else targets
+        gram, sums = np.zeros((self.width,) * 2), np.zeros((self.width - 1, targets.shape[1] + 1))
+        values = np.empty((min(length, count), self.width - 1))
         with serial_blas(threads == 1 or self.width < 300):
-            for start in range(0, len(rows), length):
-                part, roots = rows[start : start + length], np.sqrt(weights[start : start + length])
-                if self.kept is None:
-                    K = self.landmarks.fill(take_rows(X, part), values, threads)
-                else:  # the default mode would go through a buffer
-                    K = self.kept.take(part, 0, values[: len(part)], mode="clip")
-                features = self.features(K)
-                features *= roots[:, None]
-                total[:-1, :-1] += dsyrk(1.0, features.T).T
-                total[-1, :-1] += dgemv(self.constant, features.T, roots)
-        total[-1, -1] = self.constant**2 * weights.sum()
-        return total
+            for place, part in blocks(X if rows is None else rows, length):
+                part = part if rows is None else take_rows(X, part)
+                features = self.features(self.landmarks.fill(part, values, threads))
+                roots = np.sqrt(weights[place])[:, None]
+                if origin is not None:
+                    features -= origin
+                if (roots != 1).any():
+                    features *= roots
+                gram[:-1, :-1] += dsyrk(1.0, features.T).T
+                sums += dgemm(1.0, features.T, np.hstack([roots * targets[place], roots]))
+        gram[-1, :-1] = self.constant * sums[:, -1]
+        gram[-1, -1] = self.constant**2 * weights.sum()
+        return [gram, sums[:, :-1]]
 
 
 def _stored_block(place: slice, K: Doubles, threads: int) -> Block:

@@ -72,7 +72,7 @@ def _sum_gram(
     chances[own[(own >= 0) & (own < len(chances))]] = 1
     lots = np.random.Generator(np.random.PCG64(seed).advance(shard.start)).random(len(chances))
     rows = np.flatnonzero((lots < chances) & (curvatures > 0))
-    return [basis.gram(shard.X, rows, curvatures[rows] / chances[rows], shard.threads)]
+    return basis.products(shard.X, rows, curvatures[rows] / chances[rows], shard.threads)[:1]
 
 
 def estimate_hessian(

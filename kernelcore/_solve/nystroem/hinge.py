@@ -178,8 +178,8 @@ def fit_hinge(
     report: Callable[[float, float], None] | None,
 ) -> HingeFit:
     """Iterate until each model's duality gap is under `tol` times its objective."""
-    if basis.kept is not None:
-        fit = _fit_kept(rows, basis, C * rows.weights, factors, tol, max_passes)
+    if (K := basis.few_values(rows)) is not None:
+        fit = _fit_kept(rows, basis, K, C, factors, tol, max_passes)
         if report:
             report(1.0, fit.gaps.max())
         return fit
@@ -206,15 +206,14 @@ def fit_hinge(
 
 
 def _fit_kept(
-    rows: Rows, basis: Basis, costs: Doubles, factors: Doubles, tol: float, max_steps: int
+    rows: Rows, basis: Basis, K: Doubles, C: float, factors: Doubles, tol: float, max_steps: int
 ) -> HingeFit:
     """The same by LinearSVC's solver, on features that overwrite the kept kernel values."""
-    assert basis.kept is not None
     with serial_blas(rows.threads == 1 or basis.width < 300):
-        features = basis.features(basis.kept)
+        features = basis.features(K)
     settings = Settings("l2", True, basis.constant, tol, max_steps, rows.threads)
     try:
-        fit = fit_classes(features, rows.targets, costs, factors, settings)
+        fit = fit_classes(features, rows.targets, C * rows.weights, factors, settings)
     except Overflow:
         raise ValueError(_OVERFLOW) from None
     W = np.vstack([fit.coef.T, fit.intercept / (basis.constant or 1)])

@@ -1,5 +1,6 @@
-"""Ridge regression on the features, by conjugate gradients with one pass an iteration.
+"""Ridge regression on the features, by conjugate gradients on the normal equations.
 
+One pass forms those if that is cheap. Otherwise each iteration takes a pass.
 A free intercept is eliminated by centring the features and the targets.
 """
 
@@ -8,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import dsymm
 
 from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.blas import serial_blas
@@ -16,10 +18,11 @@ from kernelcore._solve.conjugate import conjugate_gradients
 from kernelcore._solve.nystroem import curvature
 from kernelcore._solve.nystroem.basis import TOO_LARGE, Basis
 from kernelcore._solve.nystroem.rows import Rows, Shard
+from kernelcore._solve.storage import find_centre
 
 _SAMPLE_PASSES = 3  # what the preconditioner may cost
 _ROWS_PER_LANDMARK = 8  # its least sample
-_EXACT_RATIO = 5  # an exact one may cost this much more, as it saves nearly all of the passes
+_EXACT_RATIO = 5  # the whole system may cost this much more, as it saves all other passes
 _MOST_FACTORS = 4
 
 
@@ -27,6 +30,13 @@ class RidgeFit(NamedTuple):
     coef: Doubles  # (landmarks + 1, targets), the last row being the intercept
     passes: int
     residual: float  # relative; non-zero only if the iteration was cut short
+
+
+def _sum_products(
+    shard: Shard, basis: Basis, centre: Doubles, units: Doubles, origin: Doubles | None
+) -> list[Doubles]:
+    Y = (shard.targets - centre) / units
+    return basis.products(shard.X, None, shard.weights, shard.threads, Y, origin)
 
 
 def _sum_targets(shard: Shard, basis: Basis, centre: Doubles, units: Doubles) -> list[Doubles]:
@@ -55,17 +65,19 @@ def _weights(shard: Shard, place: slice, scores: Doubles) -> Doubles:
     return shard.weights[place]
 
 
-def _estimate_gram(rows: Rows, basis: Basis, shared: Any, alphas: Doubles) -> Doubles:
+def _sample_size(rows: Rows, basis: Basis, n_targets: int) -> float:
+    budget = _SAMPLE_PASSES * curvature.pass_cost(basis, len(rows.weights), n_targets)
+    return max(curvature.affordable_rows(basis, budget), _ROWS_PER_LANDMARK * basis.width)
+
+
+def _estimate_gram(rows: Rows, basis: Basis, shared: Any, sample: float, alpha: float) -> Doubles:
     loss = curvature.Curvature(_weights, np.empty((basis.width, 0)))
     estimate = partial(
         curvature.estimate_hessian, rows, basis, shared, loss, np.random.default_rng(0)
     )
-    budget = _SAMPLE_PASSES * curvature.pass_cost(basis, len(rows.weights), len(alphas))
-    sample = max(curvature.affordable_rows(basis, budget), _ROWS_PER_LANDMARK * basis.width)
     if np.count_nonzero(rows.weights) <= _EXACT_RATIO * sample:
         return estimate(None)
-    guide = curvature.shifted_factor(estimate(sample / 5), alphas.min(), rows.threads)
-    return estimate(sample, guide)
+    return estimate(sample, curvature.shifted_factor(estimate(sample / 5), alpha, rows.threads))
 
 
 def _preconditioner(
@@ -111,21 +123,28 @@ def fit_ridge(
     centre = basis.constant * (weights @ Y) / total_weight
     units = np.maximum(Y.max(axis=0) - centre, centre - Y.min(axis=0))  # keeps squares in range
     units[units == 0] = 1
-    sums = basis.feature_sums(rows.sum(_sum_targets, shared, centre, units)[0])[:-1]
-    if not np.isfinite(sums).all():
+    sample = _sample_size(rows, basis, len(alphas))
+    whole, origin = len(weights) <= _EXACT_RATIO * sample, None
+    if whole:
+        # Features far from zero would cancel in the centring. The landmarks' are the factor's rows.
+        origin = find_centre(basis.factor) if basis.constant else None
+        gram, B = rows.sum(_sum_products, shared, centre, units, origin)
+        means = gram[-1, :-1] / total_weight
+    else:
+        sums = basis.feature_sums(rows.sum(_sum_targets, shared, centre, units)[0])[:-1]
+        B, means = sums[:, :-1], basis.constant * sums[:, -1] / total_weight
+    if not (np.isfinite(B).all() and np.isfinite(means).all()):
         raise ValueError(TOO_LARGE)
-    B, means = sums[:, :-1], basis.constant * sums[:, -1] / total_weight
-
-    gram = _estimate_gram(rows, basis, shared, alphas)
-    norm = float(gram.trace())
+    if not whole:
+        gram = _estimate_gram(rows, basis, shared, sample, alphas.min())
     solve = _preconditioner(gram, alphas, rows.threads)
-    del gram
-
-    def centred(W: Doubles) -> Doubles:
-        return basis.coefficients(np.vstack([W, -means @ W]))
 
     def product(W: Doubles) -> Doubles:
-        images = basis.feature_sums(rows.sum(_sum_scores, shared, centred(W))[0])
+        W = np.vstack([W, -means @ W])
+        if whole:
+            images = dsymm(1.0, gram.T, W)
+        else:
+            images = basis.feature_sums(rows.sum(_sum_scores, shared, basis.coefficients(W))[0])
         return images[:-1] - np.outer(means, images[-1])
 
     def precondition(R: Doubles, alphas: Doubles) -> Doubles:
@@ -136,10 +155,11 @@ def fit_ridge(
 
     with serial_blas():
         W, passes, residual = conjugate_gradients(
-            product, B, alphas, precondition, tol, max_passes, norm
+            product, B, alphas, precondition, tol, max_passes, float(gram.trace())
         )
     if report and not residual:
         report(1.0, tol)
-    coef = centred(W) * units
+    intercept = -(means if origin is None else means + origin) @ W
+    coef = basis.coefficients(np.vstack([W, intercept])) * units
     coef[-1] += centre
-    return RidgeFit(coef, passes, residual)
+    return RidgeFit(coef, 1 if whole else passes, residual)
