@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, eigh_tridiagonal
-from scipy.linalg.lapack import dgeqrf, dorgqr
+from scipy.linalg.blas import dsymv
+from scipy.linalg.lapack import dgeqrf, dorgqr, dstev
 
 from kernelcore._core.lapack import Tridiagonal
+from kernelcore._core.linear.rows import mirror
 from kernelcore._solve.arrays import EPSILON, Doubles
 from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.matrices import product_cost, require_memory, stored_if_it_pays
@@ -17,6 +19,8 @@ from kernelcore._solve.resources import memory_limit
 # A residual bounds its eigenvalue's error. The first is sought, the second is good enough.
 _SOUGHT, _ACCEPTED = 1e-8, 1e-6
 _PATIENCE, _MOST_PASSES = 40, 2000
+_ROWS_PER_STEP = 8  # so many single Lanczos steps cost under half of LAPACK's reduction
+_FIRST_TEST, _TEST_STEPS = 14, 5  # of those steps
 _NARROW_BLOCK, _WIDEST_BLOCK = 8, 32
 # Multiplications a row, under which a product with K costs less than the rest of a step.
 _CHEAP_PRODUCT = 100_000
@@ -53,7 +57,7 @@ def leading_eigenpairs(
     storable = 8 * n * n <= cache_bytes
     if dense or (storable and n < 350 + 6 * count) or n < 2 * _basis_size(count, _NARROW_BLOCK):
         require_memory(dense_bytes, what, cure)
-        return _by_lapack(operator, count)
+        return _by_reducing(operator, count, may_stop=not dense)
     require_memory(8 * n * (_basis_size(count, count) + 6 * count), what, cure)
     operator = stored_if_it_pays(operator, 8 + count // 8, cache_bytes)
     # A narrow block needs more passes, but fewer vectors in all.
@@ -67,7 +71,9 @@ def leading_eigenpairs(
         found = _by_lanczos(operator, count, block, tol, passes, seed)
         if found is None and not (rescue and n < 25 * count):
             found = _by_lanczos(operator, count, count, tol, passes, seed)
-    return _by_lapack(operator, count) if found is None or (rescue and found.residual) else found
+    if found is None or (rescue and found.residual):
+        return _by_reducing(operator, count)
+    return found
 
 
 def linear_eigenpairs(X: Doubles, count: int, threads: int) -> Spectrum:
@@ -130,7 +136,8 @@ def _tidy(
     return Spectrum(values, np.multiply(vectors, signs, order="C"), means, float(trace))
 
 
-def _by_lapack(operator: KernelOperator, count: int) -> Spectrum:
+def _by_reducing(operator: KernelOperator, count: int, may_stop: bool = False) -> Spectrum:
+    """Through a tridiagonal form: LAPACK's or, with `may_stop`, the start of one if that does."""
     n = operator.shape[0]
     K = operator.K.copy() if isinstance(operator, StoredOperator) else operator.block()
     means = K.mean(axis=1)
@@ -138,13 +145,55 @@ def _by_lapack(operator: KernelOperator, count: int) -> Spectrum:
     K -= means
     K -= K.mean(axis=1)[:, None]
     trace = K.trace()
-    # LAPACK's own drivers either use slow bisection or transform every eigenvector back.
     with serial_blas(operator.threads == 1 or n < 800):
-        reduced = Tridiagonal(K)
-        values, vectors = _tridiagonal_eigenpairs(reduced.diagonal, reduced.beside, count)
-        vectors = reduced.rotate(vectors, back=True)
-    del K, reduced
+        pairs = _early_eigenpairs(K, count) if may_stop else None
+        if pairs is None:
+            # LAPACK's own drivers either use slow bisection or transform every eigenvector back.
+            reduced = Tridiagonal(K)
+            values, vectors = _tridiagonal_eigenpairs(reduced.diagonal, reduced.beside, count)
+            pairs = values, reduced.rotate(vectors, back=True)
+            del reduced
+    del K
+    values, vectors = pairs
     return _tidy(values[::-1], vectors[:, ::-1], means, trace, noise)
+
+
+def _early_eigenpairs(A: Doubles, count: int) -> tuple[Doubles, Doubles] | None:
+    """The `count` largest, rising, if a few Lanczos steps find them and prove that they are.
+
+    In the steps' basis, A is a tridiagonal matrix joined at its last row to a block of which only
+    the norm is known. Putting that norm in the block's place bounds each eigenvalue from above.
+    So leading eigenvectors of the bound that do not reach its last row are A's leading ones.
+    A is made exactly symmetric, as its norm must be that of the matrix that the steps see.
+    """
+    n = len(A)
+    tests = range(_FIRST_TEST + 2 * count, n // _ROWS_PER_STEP + 1, _TEST_STEPS)
+    if not tests or not 1e-200 < (total := float(np.vdot(mirror(A), A))) < 1e300:
+        return None
+    basis, (diagonal, beside) = np.zeros((tests[-1] + 1, n)), np.empty((2, n))
+    basis[0] = np.cos(np.arange(n) ** 2.0)
+    basis[0] /= np.linalg.norm(basis[0])
+    left = total * (1 + 1e-12)  # of the squared entries, rounded up
+    for size in range(1, len(basis)):
+        known, image = basis[:size], dsymv(1.0, A.T, basis[size - 1])
+        overlap = known @ image
+        image -= overlap @ known
+        image -= known @ image @ known
+        square = image @ image
+        diagonal[size - 1], beside[size - 1] = overlap[-1], square**0.5
+        left -= overlap[-1] ** 2 + 2 * square
+        exhausted = square < 1e-27 * total
+        if not exhausted:
+            basis[size] = image / beside[size - 1]
+        if size in tests or (exhausted and size >= count):
+            diagonal[size] = left**0.5
+            values, mixes, failed = dstev(diagonal[: size + 1], beside[:size])
+            if not failed and np.abs(mixes[-1, -count:]).max() < 1e-13:
+                return values[-count:], basis[: size + 1].T @ mixes[:, -count:]
+            exhausted |= diagonal[size] > 2 * values[-count - 1]  # too much is left, and will be
+        if exhausted:
+            break
+    return None
 
 
 def _tridiagonal_eigenpairs(
@@ -209,6 +258,9 @@ def _by_lanczos(
         projected[start:size, coupled:size] = W @ basis[coupled:size].T
         W -= projected[start:size, coupled:size] @ basis[coupled:size]
         coupled = start
+        if size < count and np.linalg.norm(W) < _SOUGHT * projected.diagonal()[start:size].min():
+            # So few eigenvalues differ that a full block will end in as few passes.
+            return _by_lanczos(operator, count, count, tol, max_passes, seed)
         if size >= count and (passes >= min(due, max_passes) or size + block > capacity):
             values, mixes = np.linalg.eigh(projected[:size, :size])
             values, mixes = values[::-1], mixes[:, ::-1]

@@ -61,6 +61,47 @@ def test_direct_solve_on_hundreds_of_equal_eigenvalues(count):
     check_against_dense(model, X, naive_gram(X, X, "rbf", 1e4))
 
 
+@pytest.mark.parametrize("scale", [1e-170, 1, 1e100])
+@pytest.mark.parametrize("count", [1, 2, 4, 9])
+@pytest.mark.parametrize(
+    "values",
+    [
+        0.5 ** np.arange(60),
+        [3, 2, 1],
+        [5, 5, 1, 0.5, 0.2],
+        [9, 4, 3, 3, 3, 1e-3],
+        [1, 1e-5, 1e-5, 1e-8, 1e-8, 1e-9],
+        [-50, -50, 3, 2, 2, 1],
+        np.r_[4, 3, np.linspace(1, 0, 200)],
+    ],
+    ids=["steep", "short", "twin", "triplet", "faint", "indefinite", "flat"],
+)
+def test_a_direct_solve_that_stops_early_misses_nothing(values, count, scale):
+    columns = samples(320, len(values))
+    Q = np.linalg.qr(columns - columns.mean(axis=0))[0]
+    K = (Q * values) @ Q.T
+    model = KernelPCA(count, kernel="precomputed").fit(scale * K)
+    found, V = model.eigenvalues_ / scale, model.eigenvectors_
+    assert_allclose(found, np.sort(np.r_[values, np.zeros(9)])[::-1][:count], rtol=0, atol=1e-12)
+    assert_allclose(K @ V, V * found, atol=1e-12)
+    assert_allclose(V.T @ V, np.eye(count), atol=1e-12)
+
+
+def test_a_steep_spectrum_needs_no_whole_reduction(monkeypatch):
+    monkeypatch.delattr("kernelcore._solve.eigen.Tridiagonal")
+    X = samples(300, 3)
+    check_against_dense(KernelPCA(2, kernel="rbf"), X, naive_gram(X, X, "rbf"))
+
+
+@pytest.mark.parametrize("twins", [0, 5, 30])
+def test_few_distinct_eigenvalues_take_few_passes(twins):
+    X = samples(700, 3)
+    X[:twins] = X[twins : 2 * twins]
+    model = KernelPCA(50, kernel="laplacian", gamma=1e4, cache_size=NO_CACHE)
+    check_against_dense(model, X, naive_gram(X, X, "laplacian", 1e4))
+    assert model.n_iter_ < 5
+
+
 def test_direct_solve_survives_a_failing_tridiagonal_solver(monkeypatch):
     def fail(*arguments, **options):
         raise np.linalg.LinAlgError
