@@ -1,4 +1,4 @@
-"""Some of SciPy's LAPACK, without the GIL that its Python wrappers hold.
+"""Some of SciPy's LAPACK and BLAS, without the GIL that its Python wrappers hold.
 
 The pointers are looked up on import, as a cimport would do, so that building needs no SciPy.
 LAPACK reads by column: its upper triangle is the lower one here.
@@ -6,7 +6,7 @@ LAPACK reads by column: its upper triangle is the lower one here.
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 
 import numpy as np
-from scipy.linalg import cython_lapack
+from scipy.linalg import cython_blas, cython_lapack
 
 ctypedef void (*Factorise)(const char *, int *, double *, int *, int *) noexcept nogil
 ctypedef void (*Substitute)(const char *, int *, int *, const double *, int *, double *, int *,
@@ -15,10 +15,14 @@ ctypedef void (*Reduce)(const char *, int *, double *, int *, double *, double *
                         double *, int *, int *) noexcept nogil
 ctypedef void (*Reflect)(const char *, const char *, const char *, int *, int *, double *, int *,
                          double *, double *, int *, double *, int *, int *) noexcept nogil
+ctypedef void (*Multiply)(const char *, const char *, int *, int *, int *, double *, double *,
+                          int *, double *, int *, double *, double *, int *) noexcept nogil
+ctypedef void (*Divide)(const char *, const char *, const char *, const char *, int *, int *,
+                        double *, double *, int *, double *, int *) noexcept nogil
 
 
-cdef void *routine(str name) except NULL:
-    capsule = cython_lapack.__pyx_capi__[name]
+cdef void *routine(str name, library=cython_lapack) except NULL:
+    capsule = library.__pyx_capi__[name]
     cdef bytes signature = PyCapsule_GetName(capsule)
     if not signature.endswith(b", int *)"):
         raise ImportError(f"SciPy's {name} has the unknown signature {signature.decode()}.")
@@ -29,31 +33,50 @@ cdef Factorise dpotrf = <Factorise>routine("dpotrf")
 cdef Substitute dpotrs = <Substitute>routine("dpotrs")
 cdef Reduce dsytrd = <Reduce>routine("dsytrd")
 cdef Reflect dormtr = <Reflect>routine("dormtr")
+cdef Multiply dgemm = <Multiply>routine("dgemm", cython_blas)
+cdef Divide dtrsm = <Divide>routine("dtrsm", cython_blas)
 
 
-cdef const char *triangle(bint upper) noexcept nogil:
-    return <const char *>"L" if upper else <const char *>"U"
-
-
-def cholesky_triangle(double[:, ::1] matrix, bint upper=False):
-    """Overwrite the lower or `upper` triangle with Cholesky's factor. False if there is none."""
+def cholesky_upper(double[:, ::1] matrix):
+    """Overwrite the upper triangle with Cholesky's factor. False if there is none."""
     cdef int n = matrix.shape[0], failed = 0
     if matrix.shape[1] != n:
         raise ValueError("Only a square matrix can be factorised.")
     if n:
         with nogil:
-            dpotrf(triangle(upper), &n, &matrix[0, 0], &n, &failed)
+            dpotrf("L", &n, &matrix[0, 0], &n, &failed)
+    return not failed
+
+
+def cholesky_strip(double[:, ::1] matrix, int start, int width):
+    """The same for some columns of the lower triangle, once all those before them are done."""
+    cdef int n = matrix.shape[0], height = n - start, failed = 0
+    cdef double one = 1, minus = -1
+    if matrix.shape[1] != n or not 0 <= start < n or width < 1:
+        raise ValueError("The strip does not lie in a square matrix.")
+    width = min(width, height)
+    cdef int below = height - width
+    cdef double *done = &matrix[start, 0]
+    cdef double *corner = done + start
+    with nogil:
+        if start:
+            dgemm("T", "N", &width, &height, &start, &minus, done, &n, done, &n, &one, corner, &n)
+        dpotrf("U", &width, corner, &n, &failed)
+        if below and not failed:
+            dtrsm("L", "U", "T", "N", &width, &below, &one, corner, &n,
+                  &matrix[start + width, start], &n)
     return not failed
 
 
 def substitute(const double[:, ::1] factor, double[:, ::1] rows, bint upper=False):
     """Overwrite each row with the solution for that right-hand side."""
     cdef int n = rows.shape[1], count = rows.shape[0], failed = 0
+    cdef const char *triangle = b"L" if upper else b"U"
     if not factor.shape[0] == factor.shape[1] == n:
         raise ValueError("The factor does not fit the right-hand sides.")
     if n and count:
         with nogil:
-            dpotrs(triangle(upper), &n, &count, &factor[0, 0], &n, &rows[0, 0], &n, &failed)
+            dpotrs(triangle, &n, &count, &factor[0, 0], &n, &rows[0, 0], &n, &failed)
 
 
 cdef class Tridiagonal:

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import eigh, solve_triangular
+from scipy.linalg import eigh
 from scipy.linalg.lapack import dgtsv, dlange, dstebz, dsycon, dsysv, dsysv_lwork
 
 from kernelcore._core import lapack
 from kernelcore._solve.arrays import EPSILON, Doubles, aligned_doubles
-from kernelcore._solve.blas import serial_blas
 
-_WHOLE_ROWS, _BLOCK_ROWS = 4096, 512
+_WHOLE_ROWS, _BLOCK_ROWS = 4096, 256
 _CACHED_ROWS = 2000  # past this, a reduction waits for memory
 # A reduction rounds at the scale of A's largest entries, so it serves an alpha only if every
 # shifted eigenvalue is above this share of them.
@@ -24,25 +23,12 @@ def factorise_in_place(A: Doubles) -> bool:
     """
     if A.dtype != np.float64 or not A.flags.writeable:
         raise ValueError("Only a writeable float64 matrix can be factorised in place.")
-    n = len(A)
-    if n <= _WHOLE_ROWS:
-        factor = aligned_doubles(A)
-        definite = lapack.cholesky_triangle(factor)
-        if not np.may_share_memory(factor, A):  # LAPACK got a copy of an unaligned or strided A
-            A[...] = factor
-        return definite
-    for start in range(0, n, _BLOCK_ROWS):
-        stop = min(start + _BLOCK_ROWS, n)
-        strip = A[start:, start:stop]
-        strip -= A[start:, :start] @ A[start:stop, :start].T
-        try:
-            corner = strip[: stop - start] = np.linalg.cholesky(strip[: stop - start])
-        except np.linalg.LinAlgError:
-            return False
-        below = strip[stop - start :]
-        with serial_blas():  # SciPy's BLAS has its own threads, which would stall NumPy's
-            below[...] = solve_triangular(corner, below.T, lower=True, check_finite=False).T
-    return True
+    n, factor = len(A), aligned_doubles(A)
+    width = _WHOLE_ROWS if n <= _WHOLE_ROWS else _BLOCK_ROWS
+    definite = all(lapack.cholesky_strip(factor, start, width) for start in range(0, n, width))
+    if not np.may_share_memory(factor, A):  # LAPACK got a copy of an unaligned or strided A
+        A[...] = factor
+    return definite
 
 
 def substitute(factor: Doubles, B: Doubles) -> Doubles:

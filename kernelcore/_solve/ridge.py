@@ -17,7 +17,7 @@ from kernelcore._solve.matrices import READING_COST, product_cost, stored_if_it_
 from kernelcore._solve.operator import KernelOperator, StoredOperator, TiledOperator
 
 # Costs are in the tiles' multiplications. LAPACK's and the factor's are slower by these ratios.
-_CHOLESKY_COST, _FACTOR_COST = 3.0, 1.8
+_CHOLESKY_COST, _FACTOR_COST = 2.0, 1.8
 _USUAL_PASSES, _MOST_PASSES = 20, 2000
 _ALWAYS_DIRECT = 256  # rows
 

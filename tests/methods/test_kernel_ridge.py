@@ -101,7 +101,7 @@ def test_singular_system_gets_least_squares(n):
 
 
 def test_a_stalled_iteration_falls_back_or_warns():
-    X = samples(2200, 6)
+    X = samples(2800, 6)
     y, model = targets(X)[:, 0], KernelRidge(1e-4, kernel="rbf", max_iter=2)
     coef = model.fit(X, y).dual_coef_
     assert model.n_iter_ > 1
@@ -111,7 +111,7 @@ def test_a_stalled_iteration_falls_back_or_warns():
 
 
 def test_a_hopeless_iteration_is_abandoned_early():
-    X, y = samples(2200, 6), samples(2200, 1)[:, 0]
+    X, y = samples(2800, 6), samples(2800, 1)[:, 0]
     model = KernelRidge(1e-4, kernel="rbf", gamma=0.5, max_iter=60).fit(X, y)
     assert 1 < model.n_iter_ < 20
     assert_allclose(model.predict(X) + 1e-4 * model.dual_coef_, y, atol=1e-8)

@@ -32,7 +32,7 @@ def damped_factor(matrix: Doubles) -> Doubles:
     """
     diagonal = matrix.diagonal().copy()
     for exponent in range(-14, 3, 2):
-        if lapack.cholesky_triangle(mirror(matrix), upper=True):
+        if lapack.cholesky_upper(mirror(matrix)):
             return matrix
         diagonal += 10.0**exponent * np.abs(diagonal)
         np.fill_diagonal(matrix, diagonal)
