@@ -36,6 +36,8 @@ OUTCOME = np.dtype([
 # than it costs to reorder the cached rows.
 cdef int64_t UNSHRUNK_ROWS = 2500
 
+cdef double INLINE_SECONDS = 2e-4  # a batch that ends so soon does not repay waking a thread
+
 cdef struct Worker:
     void *solver
     int64_t chain, problem  # under way, or -1
@@ -112,7 +114,7 @@ cdef class Batch:
         if self.n_workers == 1:  # a team of one would make the solver's own teams nested
             with nogil:
                 n_busy = self._run(self.workers, until)
-        else:
+        elif self.next_chain or self._run(self.workers, min(until, now() + INLINE_SECONDS)):
             for k in prange(self.n_workers, nogil=True, num_threads=self.n_workers,
                             schedule="static", chunksize=1):
                 n_busy += self._run(self.workers + k, until)

@@ -108,6 +108,8 @@ cdef class RowCache:
                            int threads) noexcept nogil:
         """Exchange columns fronts[k] < backs[k] in every row. Both lists ascend."""
         cdef int64_t slot
+        if self.used == 0:
+            return
         for slot in prange(self.used, num_threads=threads, schedule="dynamic", chunksize=16):
             if self.real_size == 4:
                 self.slots[slot].length = swap_in_row(

@@ -38,10 +38,12 @@ cdef class Tiler:
                      int64_t stop) noexcept nogil
 
     cdef int _allocate_panels(self) except -1
+    cdef void _pack_row(self, int64_t r, char *values) noexcept nogil
+    cdef void _pack_held(self, int64_t column) noexcept nogil
     cdef int64_t _held_bytes(self) noexcept nogil
     cdef kc_panel _held_panel(self, int64_t column) noexcept nogil
     cdef void _sweep_panel(self, int thread, const kc_row *rows, int64_t n_rows,
-                           const int64_t *ids, int64_t column, int width, kc_sink sink,
-                           int64_t skipped) noexcept nogil
+                           const int64_t *ids, int64_t column, int64_t stop, kc_sink sink,
+                           int64_t diagonal) noexcept nogil
     cdef int _sweep_callback(self, int64_t first_row, int64_t n_rows, const int64_t *ids,
                              int64_t start, int64_t stop, kc_sink sink) except -1

@@ -2,6 +2,7 @@
 
 Threads share out panels of columns, and each column sums its rows in order,
 so the results do not depend on the number of threads.
+A team of one takes a plain loop: even for that, OpenMP allocates and calls the system.
 """
 cimport cython
 from cython.parallel cimport prange, threadid
@@ -20,6 +21,10 @@ cdef double LOOKUPS_PER_THREAD = 3e7
 cdef double WORK_PER_SLICE = 4e8  # a few milliseconds, between checks for Ctrl-C
 cdef double PACKING_COST = 40  # of one value
 cdef int64_t ROW_BYTES = 8 << 20
+
+
+cdef inline int64_t n_panels(int64_t n_columns) noexcept nogil:
+    return round_up(n_columns, KC_PANEL) // KC_PANEL
 
 
 @cython.final
@@ -95,13 +100,20 @@ cdef class Tiler:
             size += round_up(row_length(&self.row_samples.raw, ids[r]), KC_PAD)
         size = 0 if in_place else size
         cdef char *values = <char *>self.row_values.reserve(size * self.routines.real_size)
-        for r in prange(count, num_threads=self.team(size * PACKING_COST), schedule="static"):
-            self.routines.pack_row(
-                &self.kernel, &self.row_samples.raw, ids[r],
-                NULL if in_place else values + self.rows[r].count * self.routines.real_size,
-                self.rows + r,
-            )
+        cdef int team = self.team(size * PACKING_COST)
+        if team == 1:
+            for r in range(count):
+                self._pack_row(r, NULL if in_place else values)
+        else:
+            for r in prange(count, num_threads=team, schedule="static"):
+                self._pack_row(r, NULL if in_place else values)
         return 0
+
+    cdef void _pack_row(self, int64_t r, char *values) noexcept nogil:
+        if values:
+            values += self.rows[r].count * self.routines.real_size
+        self.routines.pack_row(&self.kernel, &self.row_samples.raw, self.row_ids[r], values,
+                               self.rows + r)
 
     cdef int load_sum(self, const int64_t *ids, const double *weights,
                       int64_t count) except -1 nogil:
@@ -148,18 +160,24 @@ cdef class Tiler:
 
     cdef int hold(self, const int64_t *ids, int64_t count, int64_t max_bytes) except -1 nogil:
         """Keep dense columns packed for later sweeps over the same `ids`, if they fit."""
-        cdef int64_t size = round_up(count, KC_PANEL) * self._held_bytes(), column
-        cdef kc_panel panel
+        cdef int64_t size = round_up(count, KC_PANEL) * self._held_bytes(), k
         self.held_ids = NULL
         if self.kernel.metric == KC_LOOKUP or self.column_samples.raw.indptr or size > max_bytes:
             return 0
         self.held.reserve(size)
         self.held_ids, self.held_count, self.held_single = ids, count, self.single
         cdef int team = self.team(count * self.column_samples.depth * PACKING_COST)
-        for column in prange(0, count, KC_PANEL, num_threads=team, schedule="static"):
-            panel = self._held_panel(column)
-            self.routines.pack_panel(&self.kernel, &self.column_samples.raw, &panel)
+        if team == 1:
+            for k in range(n_panels(count)):
+                self._pack_held(k * KC_PANEL)
+        else:
+            for k in prange(n_panels(count), num_threads=team, schedule="static"):
+                self._pack_held(k * KC_PANEL)
         return 0
+
+    cdef void _pack_held(self, int64_t column) noexcept nogil:
+        cdef kc_panel panel = self._held_panel(column)
+        self.routines.pack_panel(&self.kernel, &self.column_samples.raw, &panel)
 
     cdef int sweep(self, int64_t first_row, int64_t n_rows, const int64_t *ids, int64_t start,
                    int64_t stop, kc_sink sink, int64_t diagonal=-1) except -1 nogil:
@@ -173,22 +191,25 @@ cdef class Tiler:
         if self.formula.callback is not None:
             with gil:
                 return self._sweep_callback(first_row, n_rows, ids, start, stop, sink)
-        cdef int64_t column, n_panels = round_up(stop - start, KC_PANEL) // KC_PANEL
-        cdef int64_t entries = (stop - start) * n_rows
-        cdef int team = min(self.team((entries + 8 * (stop - start)) * self.formula.cost), n_panels)
+        cdef int64_t k, count = n_panels(stop - start), entries = (stop - start) * n_rows
+        cdef int team = min(self.team((entries + 8 * (stop - start)) * self.formula.cost), count)
+        cdef const kc_row *rows = self.rows + first_row
         self.entries += entries if diagonal < 0 else entries // 2
-        for column in prange(start, stop, KC_PANEL, num_threads=max(team, 1), schedule="dynamic",
-                             chunksize=1 + n_panels // (16 * self.threads)):
-            self._sweep_panel(
-                threadid(), self.rows + first_row, n_rows, ids, column,
-                min(<int64_t>KC_PANEL, stop - column), sink,
-                0 if diagonal < 0 else max(0, column - diagonal),
-            )
+        if team <= 1:
+            for k in range(count):
+                self._sweep_panel(0, rows, n_rows, ids, start + k * KC_PANEL, stop, sink, diagonal)
+        else:
+            for k in prange(count, num_threads=team, schedule="dynamic",
+                            chunksize=1 + count // (16 * self.threads)):
+                self._sweep_panel(threadid(), rows, n_rows, ids, start + k * KC_PANEL, stop, sink,
+                                  diagonal)
         return 0
 
     cdef void _sweep_panel(self, int thread, const kc_row *rows, int64_t n_rows,
-                           const int64_t *ids, int64_t column, int width, kc_sink sink,
-                           int64_t skipped) noexcept nogil:
+                           const int64_t *ids, int64_t column, int64_t stop, kc_sink sink,
+                           int64_t diagonal) noexcept nogil:
+        cdef int width = min(<int64_t>KC_PANEL, stop - column)
+        cdef int64_t skipped = 0 if diagonal < 0 else max(0, column - diagonal)
         cdef kc_panel panel
         if self.holds(ids, column + width):
             panel = self._held_panel(column)
@@ -213,8 +234,7 @@ cdef class Tiler:
         for r in range(n_rows):
             self.rows[first_row + r].values = &block[r, 0]
         for column in range(start, stop, KC_PANEL):
-            self._sweep_panel(0, self.rows + first_row, n_rows, &places[0], column,
-                              min(<int64_t>KC_PANEL, stop - column), sink, 0)
+            self._sweep_panel(0, self.rows + first_row, n_rows, &places[0], column, stop, sink, -1)
         self.entries += (stop - start) * n_rows
         return 0
 
@@ -223,5 +243,10 @@ cdef class Tiler:
         """Fill in what a sweep of rows [start, stop) skipped above the diagonal panels."""
         cdef int64_t row
         cdef int team = self.team(8.0 * (stop - start) * stop)
-        for row in prange(start, stop, KC_PANEL, num_threads=team, schedule="dynamic"):
-            self.routines.mirror(matrix, stride, row, min(row + KC_PANEL, stop))
+        if team == 1:
+            while start < stop:
+                self.routines.mirror(matrix, stride, start, min(start + KC_PANEL, stop))
+                start += KC_PANEL
+        else:
+            for row in prange(start, stop, KC_PANEL, num_threads=team, schedule="dynamic"):
+                self.routines.mirror(matrix, stride, row, min(row + KC_PANEL, stop))

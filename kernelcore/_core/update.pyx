@@ -159,6 +159,10 @@ cdef class ScoreUpdate:
     cdef void _combine(self, int64_t n_rows, int64_t stop) noexcept nogil:
         cdef int64_t column, width = stop - self.cursor
         cdef int team = self.tiler.team(READ_COST * n_rows * width)
+        if team == 1 and width <= COLUMNS_PER_TASK:
+            self.tiler.routines.combine(self.rows, self.weights, n_rows, self.cursor, stop,
+                                        self.variables.scores)
+            return
         cdef int64_t step = min(COLUMNS_PER_TASK, round_up(width // team + 1, KC_PANEL)), task
         for task in prange((width + step - 1) // step, num_threads=team, schedule="dynamic"):
             column = self.cursor + task * step
