@@ -81,7 +81,7 @@ INLINE void multiply_strip(int vectors, const real *values, int n_rows, int lane
                            const real *weights, int64_t n_sums, double *sums) {
     for (int64_t first = 0; first < n_sums; first += KC_TILE_ROWS) {
         const real *a[KC_TILE_ROWS];
-        vec tile[KC_TILE_ROWS][TILE_VECTORS];
+        vec tile[KC_TILE_ROWS][TILE_VECTORS] = {0};
         UNROLL for (int s = 0; s < KC_TILE_ROWS; s++) a[s] = weights + MIN(first + s, n_sums - 1);
         register_tile(KC_DOT, vectors, a, n_sums, values + lane, KC_PANEL, n_rows, tile);
         UNROLL for (int s = 0; s < KC_TILE_ROWS; s++)

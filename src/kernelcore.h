@@ -82,7 +82,7 @@ typedef struct {
 typedef struct {
     int real_size;
     /* `buffer` takes the row's values as reals. With NULL, a double table reads them in place,
-     * uncentred, and the row is treated as far. */
+     * uncentred, and a distance treats the row as far. */
     void (*pack_row)(const kc_kernel *, const kc_samples *, int64_t id, void *buffer, kc_row *);
     /* Fills the panel from its ids and width. */
     void (*pack_panel)(const kc_kernel *, const kc_samples *, kc_panel *);

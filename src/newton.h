@@ -80,7 +80,7 @@ static void factorise(newton_system *s) {
         const double *a[KC_TILE_ROWS];
         UNROLL for (int r = 0; r < KC_TILE_ROWS; r++) a[r] = s->factor + first + r;
         for (int column = first / LANES * LANES; column < s->count; column += STRIP) {
-            vec tile[KC_TILE_ROWS][TILE_VECTORS];
+            vec tile[KC_TILE_ROWS][TILE_VECTORS] = {0};
             register_tile(KC_DOT, TILE_VECTORS, a, s->stride, s->factor + column, s->stride, first, tile);
             UNROLL for (int r = 0; r < KC_TILE_ROWS; r++)
                 if (first + r < last) UNROLL for (int v = 0; v < TILE_VECTORS; v++) {

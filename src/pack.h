@@ -27,6 +27,8 @@ INLINE vec narrow(const double *values, const double *centre, int64_t count) {
 #endif
 }
 
+INLINE int divides_by_lengths(int function) { return function == KC_COSINE || function == KC_TANIMOTO; }
+
 /* Writes whole vectors, so `buffer` needs room for the count rounded up to KC_PAD. */
 static void pack_row(const kc_kernel *kernel, const kc_samples *samples, int64_t id, void *buffer,
                      kc_row *row) {
@@ -35,14 +37,14 @@ static void pack_row(const kc_kernel *kernel, const kc_samples *samples, int64_t
     const double *values = samples->values + start, *centre = kernel->centre;
     const int32_t *indices = samples->indptr ? samples->indices + start : NULL;
     *row = (kc_row){values, indices, count, INFINITY, INFINITY};
-    if (!buffer) return;
+    if (!buffer && !divides_by_lengths(kernel->function)) return;
     vec norm = {0};
     for (int64_t f = 0; f < count; f += LANES) {
         vec v = narrow(values + f, centre ? centre + f : NULL, count - f);
-        store((real *)buffer + f, v);
+        if (buffer) store((real *)buffer + f, v);
         norm += norm_term(kernel->metric, v);
     }
-    row->values = buffer;
+    if (buffer) row->values = buffer;
     row->norm = lane_sum(norm);
     if (!(row->norm > kernel->far_norm)) return;
     /* Single precision bounds only a value's absolute error, which shrinks with the value.

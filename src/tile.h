@@ -4,14 +4,12 @@
 
 #include "metric.h"
 
-/* The micro-kernel. sums[r][v] = the metric, over k < depth, of the scalar a[r][k * a_step]
+/* The micro-kernel. sums[r][v] += the metric, over k < depth, of the scalar a[r][k * a_step]
  * and the vector at b + k * b_step + v * LANES. `metric` and `vectors` must be constants,
  * so that the sums stay in registers. */
 INLINE void register_tile(int metric, int vectors, const real *const a[KC_TILE_ROWS],
                           int64_t a_step, const real *b, int64_t b_step, int64_t depth,
                           vec sums[KC_TILE_ROWS][TILE_VECTORS]) {
-    UNROLL for (int r = 0; r < KC_TILE_ROWS; r++)
-        UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = (vec){0};
     for (int64_t k = 0; k < depth; k++) {
         vec column[TILE_VECTORS];
         UNROLL for (int v = 0; v < vectors; v++) column[v] = load(b + k * b_step + v * LANES);
@@ -23,48 +21,63 @@ INLINE void register_tile(int metric, int vectors, const real *const a[KC_TILE_R
     }
 }
 
-/* With `expand`, dot products become squared distances: |a|^2 + |b|^2 - 2 a.b. */
+/* Features taken at a time, so that a strip of a very deep panel stays in the L2 cache. */
+#define SLAB 1024
+
+/* Adds the slab of features from `from` on. With `expand`, finished dot products become squared
+ * distances: |a|^2 + |b|^2 - 2 a.b. */
 INLINE void dense_strip(int metric, int expand, int vectors, const kc_row *rows, int n_rows,
-                        const kc_panel *panel, int lane, real *out) {
+                        const kc_panel *panel, int lane, int64_t from, real *out) {
     const real *a[KC_TILE_ROWS], *norms = panel->values;
+    int64_t left = panel->depth - from;
     vec sums[KC_TILE_ROWS][TILE_VECTORS];
-    UNROLL for (int r = 0; r < KC_TILE_ROWS; r++) a[r] = rows[MIN(r, n_rows - 1)].values;
-    register_tile(metric, vectors, a, 1, norms + KC_PANEL + lane * panel->depth, STRIP,
-                  panel->depth, sums);
+    UNROLL for (int r = 0; r < KC_TILE_ROWS; r++) {
+        a[r] = (const real *)rows[MIN(r, n_rows - 1)].values + from;
+        UNROLL for (int v = 0; v < vectors; v++)
+            sums[r][v] = from ? load(out + r * KC_PANEL + lane + v * LANES) : (vec){0};
+    }
+    register_tile(metric, vectors, a, 1, norms + KC_PANEL + lane * panel->depth + from * STRIP,
+                  STRIP, MIN(left, SLAB), sums);
     UNROLL for (int r = 0; r < KC_TILE_ROWS; r++) {
         real norm = rows[MIN(r, n_rows - 1)].norm;
         UNROLL for (int v = 0; v < vectors; v++) {
             int at = lane + v * LANES;
             store(out + r * KC_PANEL + at,
-                  expand ? (load(norms + at) + norm) - 2 * sums[r][v] : sums[r][v]);
+                  expand && left <= SLAB ? (load(norms + at) + norm) - 2 * sums[r][v] : sums[r][v]);
         }
     }
 }
 
 INLINE void dense_tile(int metric, int expand, const kc_row *rows, int n_rows,
-                       const kc_panel *panel, int lane, real *out) {
-    if (panel->width <= LANES) dense_strip(metric, expand, 1, rows, n_rows, panel, lane, out);
-    else dense_strip(metric, expand, TILE_VECTORS, rows, n_rows, panel, lane, out);
+                       const kc_panel *panel, int lane, int64_t from, real *out) {
+    if (panel->width <= LANES) dense_strip(metric, expand, 1, rows, n_rows, panel, lane, from, out);
+    else dense_strip(metric, expand, TILE_VECTORS, rows, n_rows, panel, lane, from, out);
 }
 
-static void dense_metrics(const kc_kernel *kernel, const kc_row *rows, int n_rows,
-                          const kc_panel *panel, real *out) {
+INLINE void dense_slab(const kc_kernel *kernel, const kc_row *rows, int n_rows,
+                       const kc_panel *panel, int64_t from, real *out) {
     for (int lane = 0; lane < panel->width; lane += STRIP) {
         for (int first = 0; first < n_rows; first += KC_TILE_ROWS) {
             const kc_row *some = rows + first;
             int count = MIN(KC_TILE_ROWS, n_rows - first), far = 0;
             real *to = out + first * KC_PANEL;
             switch (kernel->metric) {
-            case KC_DOT: dense_tile(KC_DOT, 0, some, count, panel, lane, to); break;
-            case KC_ABSOLUTE: dense_tile(KC_ABSOLUTE, 0, some, count, panel, lane, to); break;
-            case KC_CHI2: dense_tile(KC_CHI2, 0, some, count, panel, lane, to); break;
+            case KC_DOT: dense_tile(KC_DOT, 0, some, count, panel, lane, from, to); break;
+            case KC_ABSOLUTE: dense_tile(KC_ABSOLUTE, 0, some, count, panel, lane, from, to); break;
+            case KC_CHI2: dense_tile(KC_CHI2, 0, some, count, panel, lane, from, to); break;
             default:
                 for (int r = 0; r < count; r++) far |= some[r].norm > kernel->far_norm;
-                if (far) dense_tile(KC_SQUARED, 0, some, count, panel, lane, to);
-                else dense_tile(KC_DOT, 1, some, count, panel, lane, to);
+                if (far) dense_tile(KC_SQUARED, 0, some, count, panel, lane, from, to);
+                else dense_tile(KC_DOT, 1, some, count, panel, lane, from, to);
             }
         }
     }
+}
+
+static void dense_metrics(const kc_kernel *kernel, const kc_row *rows, int n_rows,
+                          const kc_panel *panel, real *out) {
+    for (int64_t from = 0; from < panel->depth; from += SLAB)
+        dense_slab(kernel, rows, n_rows, panel, from, out);
 }
 
 /* One row at a time has no reuse, so it takes as many accumulators as a panel allows. */

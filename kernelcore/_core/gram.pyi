@@ -9,8 +9,8 @@ def fill(
     right: Samples,
     out: NDArray[np.float64],
     threads: int,
-    rows: NDArray[np.int64] | None = None,
-    columns: NDArray[np.int64] | None = None,
+    row_ids: NDArray[np.int64] | None = None,
+    column_ids: NDArray[np.int64] | None = None,
 ) -> None: ...
 def fill_singles(
     formula: Formula, left: Samples, right: Samples, out: NDArray[np.float32], threads: int
@@ -18,5 +18,6 @@ def fill_singles(
 def multiply(
     formula: Formula, left: Samples, right: Samples, vectors: NDArray[np.float64], threads: int
 ) -> NDArray[np.float64]: ...
+def mirror(matrix: NDArray[np.float64]) -> None: ...
 def take_differences_beyond(formula: Formula, norm: float) -> None: ...
 def norms(formula: Formula, samples: Samples, threads: int) -> NDArray[np.float64]: ...

@@ -1,13 +1,12 @@
 """Whole kernel matrices, their products with vectors, and the samples' norms."""
 from cpython.exc cimport PyErr_CheckSignals
-from cython.parallel cimport prange
+from cython.parallel cimport prange, threadid
 from libc.stdint cimport int64_t
 
 from kernelcore._core.memory cimport Buffer
 from kernelcore._core.samples cimport Formula, Samples
 from kernelcore._core.simd cimport (
-    KC_BATCH, KC_CHI2, KC_DOT, KC_EXP, KC_IDENTITY, KC_LOOKUP, KC_PANEL, kc_panel, kc_row, kc_sink,
-    round_up,
+    KC_BATCH, KC_CHI2, KC_EXP, KC_LOOKUP, KC_PANEL, current, kc_panel, kc_row, kc_sink, round_up,
 )
 from kernelcore._core.tiles cimport Tiler
 
@@ -19,6 +18,7 @@ cdef double MIRRORED_COST = 48  # a cheaper value is computed sooner than it is 
 
 cdef enum:
     BAND = 24
+    LOT = 384  # rows that repay packing a panel afresh
 
 
 cdef int sweep_in_slices(Tiler tiler, int64_t n_rows, const int64_t *ids, int64_t n_columns,
@@ -75,13 +75,9 @@ cdef int fill_by_bands(Tiler tiler, const int64_t[::1] rows, double[:, ::1] out,
     rows, so no two clear the same page. Returns 0 if the result would not be symmetric."""
     cdef int64_t first = 0, count, band, width = out.shape[1]
     cdef int team
-    cdef bint in_place = (  # a plain product needs neither centring nor norms
-        tiler.kernel.metric == KC_DOT and tiler.kernel.function == KC_IDENTITY
-        and tiler.kernel.centre == NULL
-    )
     while first < rows.shape[0]:
         count = min(tiler.rows_at_once(), rows.shape[0] - first)
-        tiler.load_rows(&rows[first], count, in_place)
+        tiler.load_rows(&rows[first], count)
         if symmetric and not copy_panel_norms(tiler, first, count):
             return 0
         team = tiler.team(count * width * tiler.formula.cost)
@@ -96,11 +92,10 @@ cdef int fill_by_bands(Tiler tiler, const int64_t[::1] rows, double[:, ::1] out,
 cdef int fill_by_panels(Tiler tiler, const int64_t[::1] rows, const int64_t[::1] columns,
                         void *out, bint symmetric) except -1:
     cdef int64_t first = 0, count, r, width = columns.shape[0]
-    cdef int64_t at_once = round_up(min(tiler.rows_at_once(), 384), 3 * KC_PANEL)
     cdef Buffer pointers = Buffer()
-    cdef kc_sink sink = kc_sink(<void **>pointers.reserve(8 * at_once), 0, NULL, 0, NULL)
+    cdef kc_sink sink = kc_sink(<void **>pointers.reserve(8 * LOT), 0, NULL, 0, NULL)
     while first < rows.shape[0]:
-        count = min(at_once, rows.shape[0] - first)
+        count = min(<int64_t>LOT, rows.shape[0] - first)
         for r in range(count):
             sink.stores[r] = <char *>out + (first + r) * width * tiler.routines.real_size
         tiler.load_rows(&rows[first], count)
@@ -114,26 +109,26 @@ cdef int fill_by_panels(Tiler tiler, const int64_t[::1] rows, const int64_t[::1]
     return 0
 
 
-def fill(Formula formula, Samples left, Samples right, double[:, ::1] out, int threads,
-         const int64_t[::1] rows=None, const int64_t[::1] columns=None):
-    """out = K(left[rows], right[columns]); None stands for all.
+cdef ids_or_all(ids, Samples samples):
+    return np.arange(samples.count, dtype=np.int64) if ids is None else ids
 
-    All of K(left, left) is exactly symmetric. Half is mirrored, unless computing it is cheaper.
+
+def fill(Formula formula, Samples left, Samples right, double[:, ::1] out, int threads,
+         row_ids=None, column_ids=None):
+    """out = K(left[row_ids], right[column_ids]); None stands for all.
+
+    A square on the diagonal is exactly symmetric. Half is mirrored, unless computing it is cheaper.
     """
     cdef Tiler tiler = Tiler(formula, left, right, threads)
-    cdef bint symmetric = left is right and rows is None and columns is None
-    if rows is None:
-        rows = np.arange(left.count, dtype=np.int64)
-    if columns is None:
-        columns = np.arange(right.count, dtype=np.int64)
+    cdef bint symmetric = left is right and row_ids is column_ids
+    cdef const int64_t[::1] rows = ids_or_all(row_ids, left)
+    cdef const int64_t[::1] columns = ids_or_all(column_ids, right)
     cdef int64_t width = columns.shape[0]
-    cdef bint banded = False
-    if rows.shape[0] > 3 * KC_PANEL:
+    cdef bint mirrored = symmetric and (
+        formula.cost > MIRRORED_COST or formula.raw.metric == KC_CHI2)
+    if not mirrored and rows.shape[0] > 3 * KC_PANEL and width * right.depth <= BANDED_VALUES:
         tiler.hold(&columns[0], width, HELD_BYTES)
-        banded = tiler.held_ids != NULL and width * right.depth <= BANDED_VALUES
-    if symmetric and (formula.cost > MIRRORED_COST or formula.raw.metric == KC_CHI2):
-        banded = False
-    if not (banded and fill_by_bands(tiler, rows, out, symmetric)):
+    if not (tiler.held_ids and fill_by_bands(tiler, rows, out, symmetric)):
         fill_by_panels(tiler, rows, columns, &out[0, 0], symmetric)
     if symmetric:
         tidy_diagonal(out, formula.raw.function == KC_EXP)
@@ -156,13 +151,12 @@ def multiply(Formula formula, Samples left, Samples right, const double[:, ::1] 
                          f"{right.count} samples.")
     cdef Tiler tiler = Tiler(formula, right, left, threads)
     cdef const int64_t[::1] ids = np.arange(max(left.count, right.count), dtype=np.int64)
-    cdef int64_t n_sums = vectors.shape[1], first = 0, count, at_once = tiler.rows_at_once()
+    cdef int64_t n_sums = vectors.shape[1], first = 0, count
+    cdef int64_t at_once = max(<int64_t>LOT, tiler.rows_at_once())
     result = np.zeros((round_up(left.count, KC_PANEL) // KC_PANEL, n_sums, KC_PANEL))
     cdef double[:, :, ::1] sums = result
     if formula.raw.metric == KC_LOOKUP:
         at_once = KC_BATCH  # stored rows are read side by side, and the prefetcher follows few
-    if right.count > at_once:
-        tiler.hold(&ids[0], left.count, HELD_BYTES)
     while first < right.count:
         count = min(at_once, right.count - first)
         tiler.load_rows(&ids[first], count)
@@ -172,24 +166,33 @@ def multiply(Formula formula, Samples left, Samples right, const double[:, ::1] 
     return result
 
 
+def mirror(double[:, ::1] matrix):
+    """Copy what lies left of the diagonal's squares of 64 across it."""
+    cdef int64_t n = matrix.shape[0], row
+    for row in range(0, n, KC_PANEL):
+        current().doubles.mirror(&matrix[0, 0], n, row, min(row + KC_PANEL, n))
+
+
 def take_differences_beyond(Formula formula, double norm):
     """Set the norm past which a row's distances are not expanded, as that would cancel."""
     formula.raw.far_norm = norm
 
 
+cdef double norm_of(Tiler tiler, int64_t sample, void *scratch) noexcept nogil:
+    cdef kc_row row
+    tiler.routines.pack_row(&tiler.kernel, &tiler.row_samples.raw, sample, scratch, &row)
+    return row.norm
+
+
 def norms(Formula formula, Samples samples, int threads):
     """Return each centred sample's metric against the origin (squared length for "dot")."""
-    # A lot of short rows is done sooner than a second thread starts on it.
-    cdef Tiler tiler = Tiler(formula, samples, samples, threads if samples.depth > 100 else 1)
-    cdef const int64_t[::1] ids = np.arange(samples.count, dtype=np.int64)
+    cdef Tiler tiler = Tiler(formula, samples, samples, threads)
+    cdef int team = tiler.team(samples.count * samples.depth)
+    cdef int64_t room = round_up(8 * samples.longest, 256), r
+    cdef Buffer scratch = Buffer()
+    scratch.reserve(team * room)
     result = np.empty(samples.count)
     cdef double[::1] out = result
-    cdef int64_t first = 0, count, r
-    with nogil:
-        while first < samples.count:
-            count = min(tiler.rows_at_once() // 4, samples.count - first)
-            tiler.load_rows(&ids[first], count)
-            for r in range(count):
-                out[first + r] = tiler.rows[r].norm
-            first += count
+    for r in prange(samples.count, nogil=True, num_threads=team, schedule="static"):
+        out[r] = norm_of(tiler, r, <char *>scratch.data + threadid() * room)
     return result

@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from kernelcore._core.samples cimport row_length
-from kernelcore._core.simd cimport KC_BATCH, KC_LOOKUP, KC_PAD, KC_PANEL, current, round_up
+from kernelcore._core.simd cimport KC_BATCH, KC_DOT, KC_LOOKUP, KC_PAD, KC_PANEL, current, round_up
 
 import numpy as np
 
@@ -94,7 +94,8 @@ cdef class Tiler:
         cdef int64_t r, size = 0
         self.rows = <kc_row *>self.row_table.reserve(count * sizeof(kc_row))
         self.row_ids = ids
-        in_place |= self.kernel.metric == KC_LOOKUP
+        in_place |= self.kernel.metric == KC_LOOKUP or (
+            self.kernel.metric == KC_DOT and self.kernel.centre == NULL and not self.single)
         for r in range(count):
             self.rows[r].count = size  # the row's place, until it is packed
             size += round_up(row_length(&self.row_samples.raw, ids[r]), KC_PAD)
