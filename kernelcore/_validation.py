@@ -96,8 +96,10 @@ def check_samples(estimator: Any, X: Any, kernel: str, reset: bool, threads: int
         if _holds_objects(X):
             for name in ("n_features_in_", "feature_names_in_") if reset else ():
                 vars(estimator).pop(name, None)
-        elif reset or not is_plain(estimator, X, reset):
+        elif not is_plain(estimator, X, reset):
             validate_data(estimator, X, reset=reset, skip_check_array=True)
+        elif reset:
+            estimator.n_features_in_ = X.shape[1]
         return X.tocsr() if is_sparse(X) else X
     if kernel == "precomputed" and is_sparse(X):
         raise TypeError("Sparse precomputed kernels are not supported: pass K.toarray().")

@@ -84,6 +84,26 @@ def test_few_wide_rows_far_from_the_origin(density):
     check_all_uses(X, X[::-2], "rbf")
 
 
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("d", [1024, 2051])
+def test_rows_of_several_slabs(every_simd, kernel, d):
+    X = samples(67, d, kernel)
+    X[3] *= 30  # far from the centre
+    check_all_uses(X, X[:5] + 1, kernel, gamma=1 / d)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize(("density", "form"), [(1, np.asarray), (0.3, sp.csr_array)])
+@pytest.mark.parametrize("n", [1, 70, 151])
+def test_a_costly_square_product_uses_each_half_twice(monkeypatch, kernel, density, form, n):
+    monkeypatch.setattr("kernelcore._solve.operator.tiled._SQUARE", 70)
+    X, V = samples(n, 700, kernel, density), samples(n, 3)
+    want = naive_gram(X, X, kernel) @ V
+    one, two = (gram_dot(form(X), None, V, kernel, n_jobs=n_jobs) for n_jobs in (1, 2))
+    assert np.abs(one - want).max() <= 1e-11 * np.abs(want).max()
+    assert_array_equal(one, two)
+
+
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "chi2"])
 @pytest.mark.parametrize("distance", [12, 1e3, 1e8])
 @pytest.mark.parametrize("density", [1, 0.15])

@@ -31,3 +31,10 @@ def row_products(A: Doubles, B: Doubles, out: Doubles, threads: int) -> None:
     """out = A @ B.T, all three C-contiguous."""
     formula = Formula("dot", "identity", A.shape[1])
     gram.fill(formula, dense_samples(A), dense_samples(B), out, threads)
+
+
+def product(A: Doubles, V: Doubles, threads: int) -> Doubles:
+    """A @ V, for a C-contiguous A and a V of few columns."""
+    out = np.empty((len(A), V.shape[1]))
+    row_products(A, np.require(V.T, np.float64, ["C", "A"]), out, threads)
+    return out

@@ -187,7 +187,7 @@ def test_a_callable_is_asked_once_for_each_entry_and_in_blocks(Estimator, classe
     asked[:] = 0
     model.predict(list(range(5)))
     assert_array_equal(asked.sum(axis=0), 5 * np.isin(range(300), model.support_))
-    assert len(calls) < 5
+    assert len(calls) <= 5  # two squares, a band, the check of symmetry, and the prediction
 
 
 @every_estimator

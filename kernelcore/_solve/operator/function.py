@@ -1,0 +1,123 @@
+"""A user's kernel function."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from kernelcore._core import gram
+from kernelcore._core.samples import Formula, Samples
+from kernelcore._solve.arrays import (
+    Doubles,
+    Indices,
+    Matrix,
+    is_sparse,
+    row_count,
+    sample_rows,
+    take_rows,
+)
+from kernelcore._solve.kernel import Kernel
+from kernelcore._solve.operator.base import KernelOperator, StoredOperator, deliver
+
+_CALLBACK_COST = 2000  # of one value, in multiplications
+_CALLABLE_ENTRIES, _CALLABLE_BAND = 2**20, 256
+
+
+class CallableOperator(KernelOperator):
+    """A user's function of two blocks of samples, called on about a million entries at a time."""
+
+    def __init__(self, kernel: Kernel, X: Matrix, Y: Matrix, threads: int) -> None:
+        self.kernel, self.X, self.Y, self.threads = kernel, X, Y, threads
+        self.shape = row_count(X), row_count(Y)
+        self.left = self.right = Samples(np.empty(0), self.shape[0], 0)
+        # A closure rather than a method: a cycle would keep the data alive after an interrupt.
+        self.formula = Formula(
+            "lookup",
+            "identity",
+            _CALLBACK_COST,
+            callback=lambda rows, columns: _call(kernel, take_rows(X, rows), take_rows(Y, columns)),
+        )
+
+    def row_blocks(self) -> Iterator[tuple[slice, Doubles]]:
+        n, m = self.shape
+        step = max(1, _CALLABLE_ENTRIES // m)
+        for start in range(0, n, step):
+            rows = (
+                self.X if step >= n else take_rows(self.X, np.arange(start, min(start + step, n)))
+            )
+            yield slice(start, start + step), _call(self.kernel, rows, self.Y)
+
+    def block(self, out: Doubles | None = None) -> Doubles:
+        out = np.empty(self.shape) if out is None else out
+        for rows, values in self.row_blocks():
+            out[rows] = values
+        return out
+
+    def stored(self) -> StoredOperator:
+        """Of K(X, X), in bands below the diagonal. Its squares are whole, and are checked."""
+        n = self.shape[0]
+        K = np.empty((n, n))
+        for start in range(0, n, _CALLABLE_BAND):
+            band = slice(start, min(start + _CALLABLE_BAND, n))
+            rows = np.arange(band.start, band.stop)
+            K[band, band] = self._symmetric_square(rows)
+            if start:
+                K[band, :start] = self.part(rows, np.arange(start))
+        if n > _CALLABLE_BAND:
+            gram.mirror(K)
+            self._check_mirrored(K)
+        return StoredOperator(K, self.threads, owned=True)
+
+    def _check_mirrored(self, K: Doubles) -> None:
+        """Ask for a few of the values that were mirrored. None has been asked for before."""
+        n = len(K)
+        edge = _CALLABLE_BAND * max(1, n // 2 // _CALLABLE_BAND)
+        rows, columns = sample_rows(np.arange(edge)), sample_rows(np.arange(edge, n))
+        both = np.concatenate([rows, columns])
+        square = K[np.ix_(both, both)]
+        square[: len(rows), len(rows) :] = self.part(rows, columns)
+        StoredOperator(square, 1).check_symmetric(both)
+
+    def dot(self, V: Doubles) -> Doubles:
+        return np.concatenate([values @ V for _, values in self.row_blocks()])
+
+    def part(
+        self, rows: Indices, columns: Indices | None = None, out: Doubles | None = None
+    ) -> Doubles:
+        if columns is rows and self.X is self.Y:
+            return deliver(self._square(rows), out)
+        others = self.Y if columns is None else take_rows(self.Y, columns)
+        return deliver(_call(self.kernel, take_rows(self.X, rows), others), out)
+
+    def _square(self, rows: Indices) -> Doubles:
+        part = take_rows(self.Y, rows)
+        return _call(self.kernel, part, part)
+
+    def diagonal(self) -> Doubles:
+        parts = np.array_split(np.arange(self.shape[1]), 1 + self.shape[1] // 32)
+        return np.concatenate([self._square(rows).diagonal().copy() for rows in parts])
+
+    def _symmetric_square(self, rows: Indices) -> Doubles:
+        square = self._square(rows)
+        StoredOperator(square, 1).check_symmetric(rows)
+        return square
+
+    def check_symmetric(self) -> None:
+        """On rows from all over X."""
+        self._symmetric_square(sample_rows(np.arange(self.shape[0])))
+
+
+def _call(kernel: Kernel, A: Matrix, B: Matrix) -> Doubles:
+    """The result may be the function's own buffer: copy whatever must outlast the next call."""
+    assert kernel.function is not None
+    result: Any = kernel.function(A, B)
+    values = np.asarray(result.toarray() if is_sparse(result) else result, dtype=np.float64)
+    expected = row_count(A), row_count(B)
+    if values.shape != expected:
+        raise ValueError(
+            f"The kernel k(A, B) must return an array of shape (len(A), len(B)) = {expected}, "
+            f"but it returned shape {values.shape}."
+        )
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel function returned NaN or infinity.")
+    return np.require(values, requirements=["C", "A"])
