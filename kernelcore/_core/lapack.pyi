@@ -4,7 +4,11 @@ from numpy.typing import NDArray
 def cholesky_upper(matrix: NDArray[np.float64]) -> bool: ...
 def cholesky_strip(matrix: NDArray[np.float64], start: int, width: int) -> bool: ...
 def substitute(
-    factor: NDArray[np.float64], rows: NDArray[np.float64], upper: bool = False
+    factor: NDArray[np.float64],
+    rows: NDArray[np.float64],
+    upper: bool = False,
+    forward: bool = True,
+    back: bool = True,
 ) -> None: ...
 
 class Tridiagonal:

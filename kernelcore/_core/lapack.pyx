@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg import cython_blas, cython_lapack
 
 ctypedef void (*Factorise)(const char *, int *, double *, int *, int *) noexcept nogil
-ctypedef void (*Substitute)(const char *, int *, int *, const double *, int *, double *, int *,
-                            int *) noexcept nogil
+ctypedef void (*DivideOne)(const char *, const char *, const char *, int *, const double *, int *,
+                           double *, int *) noexcept nogil
 ctypedef void (*Reduce)(const char *, int *, double *, int *, double *, double *, double *,
                         double *, int *, int *) noexcept nogil
 ctypedef void (*Reflect)(const char *, const char *, const char *, int *, int *, double *, int *,
@@ -18,7 +18,7 @@ ctypedef void (*Reflect)(const char *, const char *, const char *, int *, int *,
 ctypedef void (*Multiply)(const char *, const char *, int *, int *, int *, double *, double *,
                           int *, double *, int *, double *, double *, int *) noexcept nogil
 ctypedef void (*Divide)(const char *, const char *, const char *, const char *, int *, int *,
-                        double *, double *, int *, double *, int *) noexcept nogil
+                        double *, const double *, int *, double *, int *) noexcept nogil
 
 
 cdef void *routine(str name, library=cython_lapack) except NULL:
@@ -30,11 +30,11 @@ cdef void *routine(str name, library=cython_lapack) except NULL:
 
 
 cdef Factorise dpotrf = <Factorise>routine("dpotrf")
-cdef Substitute dpotrs = <Substitute>routine("dpotrs")
 cdef Reduce dsytrd = <Reduce>routine("dsytrd")
 cdef Reflect dormtr = <Reflect>routine("dormtr")
 cdef Multiply dgemm = <Multiply>routine("dgemm", cython_blas)
 cdef Divide dtrsm = <Divide>routine("dtrsm", cython_blas)
+cdef DivideOne dtrsv = <DivideOne>routine("dtrsv", cython_blas)
 
 
 def cholesky_upper(double[:, ::1] matrix):
@@ -68,15 +68,23 @@ def cholesky_strip(double[:, ::1] matrix, int start, int width):
     return not failed
 
 
-def substitute(const double[:, ::1] factor, double[:, ::1] rows, bint upper=False):
-    """Overwrite each row with the solution for that right-hand side."""
-    cdef int n = rows.shape[1], count = rows.shape[0], failed = 0
+def substitute(const double[:, ::1] factor, double[:, ::1] rows, bint upper=False,
+               bint forward=True, bint back=True):
+    """Overwrite each row with the solution for that right-hand side, or do one half of that."""
+    cdef int n = rows.shape[1], count = rows.shape[0], stride = 1, half
+    cdef double one = 1
     cdef const char *triangle = b"L" if upper else b"U"
+    cdef const char *transposed
     if not factor.shape[0] == factor.shape[1] == n:
         raise ValueError("The factor does not fit the right-hand sides.")
-    if n and count:
-        with nogil:
-            dpotrs(triangle, &n, &count, &factor[0, 0], &n, &rows[0, 0], &n, &failed)
+    with nogil:
+        for half in range(not forward, 1 + back if n and count else 0):
+            transposed = <const char *>"N" if half != upper else <const char *>"T"
+            if count == 1:  # dtrsm would pack the whole factor
+                dtrsv(triangle, transposed, "N", &n, &factor[0, 0], &n, &rows[0, 0], &stride)
+            else:
+                dtrsm("L", triangle, transposed, "N", &n, &count, &one, &factor[0, 0], &n,
+                      &rows[0, 0], &n)
 
 
 cdef class Tridiagonal:

@@ -11,6 +11,8 @@ from sklearn import datasets, svm
 from kernelcore import linear
 from kernelcore._core.linear.lasso import slide
 from kernelcore._solve.linear import lasso, newton, ridge, systems
+from kernelcore._solve.linear.design import Design
+from kernelcore._solve.linear.team import Team
 
 CLASSIFIERS = [{}, {"loss": "hinge"}, {"penalty": "l1"}]
 REGRESSORS = [{}, {"epsilon": 0.3}, {"loss": "squared_epsilon_insensitive", "epsilon": 0.3}]
@@ -170,6 +172,30 @@ def test_a_slide_ends_at_the_minimum_over_the_weights_that_it_leaves(seed):
     assert 0 < np.count_nonzero(w) < 38
     assert (w * start >= 0).all()
     assert_allclose((hessian @ (w - start))[w != 0], pull[w != 0], atol=1e-9)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("free_intercept", [False, True])
+def test_an_updated_factor_gives_newtons_steps(form, free_intercept, monkeypatch):
+    rng, (X, _) = np.random.default_rng(0), problem("LinearSVR", 900, 420, 0.2)
+    system = systems.FeatureSystem(Design(form(X), 1.0, Team()), free_intercept)
+    factors, factorise = [], systems.damped_factor
+    monkeypatch.setattr(systems, "damped_factor", lambda A: factors.append(1) or factorise(A))
+    X, costs, inside = np.c_[X, np.ones(900)], rng.exponential(size=900), rng.random(900) < 0.5
+    for step in range(16):
+        inside[rng.integers(200, size=15 * (step % 4))] ^= True  # some return, and at times none
+        band, gradient = costs * inside, rng.normal(size=421)
+        hessian = np.diag(np.r_[np.ones(420), not free_intercept]) + 30 * (X.T * band) @ X
+        assert_allclose(hessian @ system.solve(band, 30, gradient), -gradient, atol=1e-7)
+    assert 1 < len(factors) < 6
+
+
+def test_an_update_that_rounding_spoils_is_dropped():
+    X, gradient = problem("LinearSVR", 600, 420)[0], np.ones(421)
+    system, band = systems.FeatureSystem(Design(X, 1.0, Team()), False), np.ones(600)
+    system.solve(np.r_[1e14, band[1:]], 1, gradient)
+    X = np.c_[X, np.ones(600)]
+    assert_allclose((np.eye(421) + X.T @ X) @ system.solve(band, 1, gradient), -gradient, atol=1e-7)
 
 
 def test_a_matrix_that_rounding_left_singular_is_factorised():

@@ -24,6 +24,7 @@ _PATIENCE = 5
 _TALL_PULL = 3000
 _WIDE_PULL = 100
 _PATH_TOL = 0.2
+_FADING, _QUIET_FADING = 2, 32  # of caution: the second after a full step that no row crossed
 _CHEAP_WORK = 1_000_000
 
 
@@ -52,6 +53,8 @@ def _minimise_model(
     # A little damping keeps the minimum finite when features are collinear.
     hessian.flat[:: len(w) + 1] += 1e-14 * hessian.diagonal() + 1e-12
     sweeps = min(10 + len(w) // 32, 10 * SLICE_WORK // len(w) ** 2)
+    if _violations(gradient, w)[w != 0].max(initial=0) > 1:
+        _settle_signs(hessian, gradient, w)  # or sweeps would wake every weight to share their work
     for _ in range(_MODEL_ROUNDS):
         if lasso_sweeps(hessian, gradient, w, goal, sweeps):
             break
@@ -107,9 +110,9 @@ class _Model:
         self.descent_failed = False
         self._caution: Doubles | float = 0.0
 
-    def learn(self, blocking: Doubles | float, cost: Doubles) -> None:
+    def learn(self, blocking: Doubles | float, cost: Doubles, fading: float) -> None:
         """Keep some fading curvature for rows outside the band that cut a step short."""
-        if np.any(faded := self._caution / 2):
+        if np.any(faded := self._caution / fading):
             blocking = np.maximum(faded * (faded > 1e-6 * cost), blocking)
         self._caution = blocking
 
@@ -144,7 +147,8 @@ def _improve(model: _Model, loss: Loss, point: _Iterate, gradient: Doubles) -> _
         if trial.objective <= point.objective * (1 + 1e-13) + 0.01 * step * promise:
             if point.band_size < 2 * np.count_nonzero(point.w):
                 blocking = np.maximum(blocking, 0.01 * point.band)  # a thin band's rows come back
-            model.learn(blocking, loss.cost)
+            quiet = halvings == 0 and np.array_equal(trial.band, point.band)
+            model.learn(blocking, loss.cost, _QUIET_FADING if quiet else _FADING)
             return trial
         blocking = 0.01 * trial.band
     return point

@@ -52,9 +52,9 @@ def _newton_work(design: Design, squared: bool) -> float:
         each = 4 * design.pass_work + factor_work(design.height)
         return design.kernel_work + steps * each
     if design.width <= direct_limit(design):
-        return (2 if squared else 4) * design.gram_work + steps * (
-            design.pass_work + factor_work(design.width)
-        )
+        grams, factors = (2, 6) if squared else (4, 20)  # the other steps update a factor
+        setup = grams * design.gram_work + factors * factor_work(design.width)
+        return setup + steps * design.pass_work
     return (300 if squared else 6000) * design.pass_work
 
 

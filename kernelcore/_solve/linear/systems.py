@@ -14,6 +14,9 @@ from kernelcore._solve.linear.design import BLAS_SPEEDUP, Design
 DIRECT_LIMIT = 2100
 _STRETCH = 2.4  # of that limit, where the matrix is still no larger than X
 _CG_STEPS = 250
+_UPDATE_WORK = 1_000_000  # a factor that costs less is sooner made again than updated
+_UPDATED_SHARE = 4  # a factor takes changes in one row for so many of its own
+_STEP_ERROR = 1e-6
 
 
 class Overflow(ValueError):
@@ -86,22 +89,73 @@ class BandGram:
         return self._gram
 
 
+class UpdatedFactor:
+    """A factorised Hessian U'U that serves on while few rows' curvatures change (Woodbury)."""
+
+    def __init__(self, design: Design, factor: Doubles, curvature: Doubles) -> None:
+        self._design, self._factor, self._curvature = design, factor, curvature
+        room = design.width // _UPDATED_SHARE
+        self._rows = np.empty(0, np.int64)  # those that have changed at some time
+        self._images = np.empty((room, design.width))  # their U'^-1 x
+        self._inner = np.empty((room, room))
+
+    def solve(self, curvature: Doubles, gradient: Doubles) -> Doubles | None:
+        """Newton's direction, or None if too many rows have changed."""
+        design, change = self._design, curvature - self._curvature
+        new = np.setdiff1d(np.flatnonzero(change), self._rows, assume_unique=True)
+        start, end = len(self._rows), len(self._rows) + len(new)
+        if end > len(self._images):
+            return None
+        self._rows, images = np.append(self._rows, new), self._images[:end]
+        design.take(new).rows.expand(np.ones(len(new)), images[start:], 0, len(new))
+        lapack.substitute(self._factor, images[start:], upper=True, back=False)
+        self._inner[start:end, :end] = images[start:] @ images.T
+
+        changed, pulls, direction = np.flatnonzero(change[self._rows]), np.zeros(end), -gradient
+        inner = mirror(submatrix(self._inner, changed))
+        inner.flat[:: len(inner) + 1] += 1 / change[self._rows[changed]]
+        lapack.substitute(self._factor, direction[None], upper=True, back=False)
+        try:
+            pulls[changed] = np.linalg.solve(inner, (images @ direction)[changed])
+        except np.linalg.LinAlgError:
+            return None
+        direction -= pulls @ images
+        lapack.substitute(self._factor, direction[None], upper=True, forward=False)
+        return direction
+
+
 class FeatureSystem:
     """Few features: factorise the Hessian."""
 
     exact = True
 
     def __init__(self, design: Design, free_intercept: bool) -> None:
-        self._gram = BandGram(design)
+        self._design, self._gram = design, BandGram(design)
         self._free_intercept = free_intercept
+        self._last: UpdatedFactor | None = None
+
+    def _is_newton_step(self, direction: Doubles, curvature: Doubles, gradient: Doubles) -> bool:
+        """Whether the model's minimum along this direction is at its end."""
+        rows = np.flatnonzero(curvature)
+        penalised = direction[:-1] if self._free_intercept else direction
+        bend = penalised @ penalised + curvature[rows] @ self._design.take(rows).dot(direction) ** 2
+        return bool(abs(bend + gradient @ direction) < _STEP_ERROR * bend)
 
     def solve(self, band: Doubles, sharpness: float, gradient: Doubles) -> Doubles:
+        curvature = sharpness * band
+        direction = self._last.solve(curvature, gradient) if self._last and band.any() else None
+        if direction is not None and self._is_newton_step(direction, curvature, gradient):
+            return direction
+        self._last = None
         hessian = sharpness * self._gram.update(band)
         corner = hessian[-1, -1]
         hessian.reshape(-1)[:: len(hessian) + 1] += 1
         if self._free_intercept and band.any():
             hessian[-1, -1] = corner
-        return solve_positive(hessian, -gradient)
+        direction = solve_positive(hessian, -gradient)
+        if factor_work(len(hessian)) > _UPDATE_WORK + self._design.pass_work:
+            self._last = UpdatedFactor(self._design, hessian, curvature)
+        return direction
 
 
 class RowSystem:
@@ -174,7 +228,7 @@ def has_few_rows(design: Design) -> bool:
     return (
         design.matrix is not None
         and design.height <= limit
-        and (design.width > max(2 * design.height, 64) or design.width > limit)
+        and (design.width > max(design.height, 64) or design.width > limit)
     )
 
 
