@@ -154,11 +154,12 @@ def _improve(model: _Model, loss: Loss, point: _Iterate, gradient: Doubles) -> _
     return point
 
 
-def _pick_features(gradient: Doubles, w: Doubles, direct: bool) -> Indices:
-    """The non-zero weights, as many again of the most promising, and the constant."""
+def _pick_features(gradient: Doubles, w: Doubles, band_size: int, direct: bool) -> Indices:
+    """The non-zero weights, up to as many again of the most promising, and the constant."""
     priority = np.where(w == 0, np.abs(gradient), np.inf)[:-1]
     support = int(np.count_nonzero(w))
-    size = max(_FEW_FEATURES, 2 * support)
+    # The model's minimum uses no more weights than the band has rows.
+    size = max(_FEW_FEATURES, min(2 * support, max(support, band_size) + _FEW_FEATURES))
     if direct and support < 0.95 * DIRECT_LIMIT:
         size = min(size, DIRECT_LIMIT - 1)  # few enough to factorise
     chosen = np.flatnonzero(priority > 0.8)
@@ -217,7 +218,7 @@ def _solve_from(
             point = _improve(model, loss, point, gradient)
             continue
 
-        features = _pick_features(gradient, point.w, model.descent_failed)
+        features = _pick_features(gradient, point.w, point.band_size, model.descent_failed)
         part = design.take_features(features[:-1])
         model.use(part)
         point.w, gradient = point.w[features], gradient[features]
