@@ -20,6 +20,7 @@ cdef class ScoreUpdate:
     cdef Tiler tiler
     cdef RowCache cache
     cdef bint linear, keep_all
+    cdef int64_t stored_width  # of a kernel matrix in memory, or 0
     cdef double work  # spent on this problem, in multiplications
     cdef Term *terms
     cdef int64_t n_terms, start, stop
@@ -29,7 +30,7 @@ cdef class ScoreUpdate:
     cdef void *weights
     cdef int64_t *columns  # the samples whose scores change, and where those are summed
     cdef double *sums
-    cdef Buffer memory, afresh
+    cdef Buffer memory, afresh, total
 
     cdef int begin(self, int64_t start, int64_t stop) except -1 nogil
     cdef int begin_afresh(self, int64_t n_flagged) except -1 nogil
@@ -42,4 +43,7 @@ cdef class ScoreUpdate:
     cdef void _find_slots(self, Term *terms) noexcept nogil
     cdef void _fetch_ahead(self, Term *terms) noexcept nogil
     cdef int _load(self) except -1 nogil
-    cdef void _combine(self, int64_t n_rows, int64_t stop) noexcept nogil
+    cdef void _combine(self, int64_t n_rows, int64_t start, int64_t stop,
+                       double *sums) noexcept nogil
+    cdef int _add_whole_rows(self) except -1 nogil
+    cdef void _end_lot(self, int64_t n_rows) noexcept nogil

@@ -8,7 +8,9 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memset
 
-from kernelcore._core.simd cimport KC_DOT, KC_IDENTITY, KC_PANEL, kc_sink, round_up, set_real
+from kernelcore._core.simd cimport (
+    KC_DOT, KC_IDENTITY, KC_LOOKUP, KC_PAD, KC_PANEL, kc_samples, kc_sink, round_up, set_real,
+)
 from kernelcore._core.variables cimport has_free_variable, net_beta
 
 # Costs of one kernel value, in multiplications.
@@ -17,6 +19,7 @@ cdef double STORE_COST = 200  # in memory that is touched for the first time
 
 cdef int64_t LEAST_SPARSE_ROWS = 256  # packing wide sparse columns costs about as much as these
 cdef int64_t COLUMNS_PER_TASK = 2048
+cdef int64_t PICKING_RATIO = 8  # picking one stored value fetches this many from memory
 
 
 cdef int most_known_first(const void *left, const void *right) noexcept nogil:
@@ -34,7 +37,9 @@ cdef class ScoreUpdate:
     def __init__(self, Variables variables, Tiler tiler, RowCache cache):
         self.variables, self.tiler, self.cache = variables, tiler, cache
         self.linear = tiler.kernel.metric == KC_DOT and tiler.kernel.function == KC_IDENTITY
-        self.memory, self.afresh = Buffer(), Buffer()
+        if tiler.kernel.metric == KC_LOOKUP:
+            self.stored_width = tiler.row_samples.raw.n_features
+        self.memory, self.afresh, self.total = Buffer(), Buffer(), Buffer()
 
     cdef int begin(self, int64_t start, int64_t stop) except -1 nogil:
         """Start an update with no rows yet. `start` is a whole number of panels."""
@@ -156,21 +161,52 @@ cdef class ScoreUpdate:
             return 0
         return self.tiler.load_rows(self.ids + self.first_packed, self.n_loaded - self.first_packed)
 
-    cdef void _combine(self, int64_t n_rows, int64_t stop) noexcept nogil:
-        cdef int64_t column, width = stop - self.cursor
+    cdef void _combine(self, int64_t n_rows, int64_t start, int64_t stop,
+                       double *sums) noexcept nogil:
+        cdef int64_t column, width = stop - start
         cdef int team = self.tiler.team(READ_COST * n_rows * width)
         if team == 1 and width <= COLUMNS_PER_TASK:
-            self.tiler.routines.combine(self.rows, self.weights, n_rows, self.cursor, stop,
-                                        self.variables.scores)
+            self.tiler.routines.combine(self.rows, self.weights, n_rows, start, stop, sums)
             return
         cdef int64_t step = min(COLUMNS_PER_TASK, round_up(width // team + 1, KC_PANEL)), task
         for task in prange((width + step - 1) // step, num_threads=team, schedule="dynamic"):
-            column = self.cursor + task * step
+            column = start + task * step
             self.tiler.routines.combine(self.rows, self.weights, n_rows, column,
-                                        min(column + step, stop), self.variables.scores)
+                                        min(column + step, stop), sums)
+
+    cdef int _add_whole_rows(self) except -1 nogil:
+        """Sum a lot of a stored matrix's rows from end to end, and then pick the columns."""
+        cdef const kc_samples *matrix = &self.tiler.row_samples.raw
+        cdef int64_t n = matrix.n_features, whole = n // KC_PAD * KC_PAD, k, column
+        cdef int64_t count = min(self.n_terms - self.first, self.tiler.rows_at_once())
+        cdef double *total = <double *>memset(self.total.reserve(8 * n), 0, 8 * n)
+        cdef const double *row
+        cdef Term *term
+        for k in range(count):
+            term = self.terms + self.first + k
+            row = matrix.values + self.variables.ids[term.position] * n
+            self.rows[k], (<double *>self.weights)[k] = <void *>row, term.weight
+            for column in range(whole, n):  # a ragged vector would read past the matrix
+                total[column] += term.weight * row[column]
+        self._combine(count, 0, whole, total)
+        for column in range(self.start, self.stop):
+            self.sums[column] += total[self.columns[column]]
+        self.cache.misses += count
+        self.tiler.entries += count * n
+        self.work += READ_COST * count * n
+        self._end_lot(count)
+        return 0
+
+    cdef void _end_lot(self, int64_t n_rows) noexcept nogil:
+        self.first += n_rows
+        self.n_loaded = 0
+        if self.sums != self.variables.scores and not self.pending():
+            self._replace_scores()
 
     cdef int advance(self) except -1 nogil:
         """Do one slice: columns over which each loaded row is wholly cached or wholly not."""
+        if 0 < self.stored_width < (self.stop - self.start) * PICKING_RATIO:
+            return self._add_whole_rows()
         if self.n_loaded == 0:
             self._load()
         cdef Term *terms = self.terms + self.first
@@ -184,7 +220,7 @@ cdef class ScoreUpdate:
         cdef void **stores = NULL
         if n_known:
             stop = min(stop, terms[n_known - 1].known)
-            self._combine(n_known, stop)
+            self._combine(n_known, self.cursor, stop, self.variables.scores)
         if stop <= self.cache.stride:
             for k in range(n_known, self.n_loaded):
                 if terms[k].slot >= 0:
@@ -199,8 +235,5 @@ cdef class ScoreUpdate:
             n_known * READ_COST + n_fresh * self.tiler.formula.cost)
         self.cursor = stop
         if stop == self.stop:
-            self.first += self.n_loaded
-            self.n_loaded = 0
-            if self.sums != self.variables.scores and not self.pending():
-                self._replace_scores()
+            self._end_lot(self.n_loaded)
         return 0
