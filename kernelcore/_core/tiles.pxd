@@ -23,6 +23,7 @@ cdef class Tiler:
     cdef Buffer row_table, row_values, scratch, held
 
     cdef void set_precision(self, bint single) noexcept nogil
+    cdef int64_t stored_width(self) noexcept nogil
     cdef int team(self, double work) noexcept nogil
     cdef int64_t rows_at_once(self) noexcept nogil
     cdef int64_t columns_at_once(self, int64_t n_rows) noexcept nogil

@@ -73,6 +73,10 @@ cdef class Tiler:
         self.routines = current().floats if single else current().doubles
         self.kernel.far_norm = self.formula.far_single if single else self.formula.raw.far_norm
 
+    cdef int64_t stored_width(self) noexcept nogil:
+        """That of the kernel matrix if it is in memory, else 0."""
+        return self.row_samples.raw.n_features if self.kernel.metric == KC_LOOKUP else 0
+
     cdef int team(self, double work) noexcept nogil:
         """The number of threads that this much work deserves."""
         work /= LOOKUPS_PER_THREAD if self.kernel.metric == KC_LOOKUP else WORK_PER_THREAD

@@ -20,7 +20,6 @@ cdef class ScoreUpdate:
     cdef Tiler tiler
     cdef RowCache cache
     cdef bint linear, keep_all
-    cdef int64_t stored_width  # of a kernel matrix in memory, or 0
     cdef double work  # spent on this problem, in multiplications
     cdef Term *terms
     cdef int64_t n_terms, start, stop

@@ -9,7 +9,7 @@ from libc.stdlib cimport qsort
 from libc.string cimport memset
 
 from kernelcore._core.simd cimport (
-    KC_DOT, KC_IDENTITY, KC_LOOKUP, KC_PAD, KC_PANEL, kc_samples, kc_sink, round_up, set_real,
+    KC_DOT, KC_IDENTITY, KC_PAD, KC_PANEL, kc_sink, round_up, set_real,
 )
 from kernelcore._core.variables cimport has_free_variable, net_beta
 
@@ -37,8 +37,6 @@ cdef class ScoreUpdate:
     def __init__(self, Variables variables, Tiler tiler, RowCache cache):
         self.variables, self.tiler, self.cache = variables, tiler, cache
         self.linear = tiler.kernel.metric == KC_DOT and tiler.kernel.function == KC_IDENTITY
-        if tiler.kernel.metric == KC_LOOKUP:
-            self.stored_width = tiler.row_samples.raw.n_features
         self.memory, self.afresh, self.total = Buffer(), Buffer(), Buffer()
 
     cdef int begin(self, int64_t start, int64_t stop) except -1 nogil:
@@ -176,15 +174,14 @@ cdef class ScoreUpdate:
 
     cdef int _add_whole_rows(self) except -1 nogil:
         """Sum a lot of a stored matrix's rows from end to end, and then pick the columns."""
-        cdef const kc_samples *matrix = &self.tiler.row_samples.raw
-        cdef int64_t n = matrix.n_features, whole = n // KC_PAD * KC_PAD, k, column
+        cdef int64_t n = self.tiler.stored_width(), whole = n // KC_PAD * KC_PAD, k, column
         cdef int64_t count = min(self.n_terms - self.first, self.tiler.rows_at_once())
         cdef double *total = <double *>memset(self.total.reserve(8 * n), 0, 8 * n)
         cdef const double *row
         cdef Term *term
         for k in range(count):
             term = self.terms + self.first + k
-            row = matrix.values + self.variables.ids[term.position] * n
+            row = self.tiler.row_samples.raw.values + self.variables.ids[term.position] * n
             self.rows[k], (<double *>self.weights)[k] = <void *>row, term.weight
             for column in range(whole, n):  # a ragged vector would read past the matrix
                 total[column] += term.weight * row[column]
@@ -205,7 +202,7 @@ cdef class ScoreUpdate:
 
     cdef int advance(self) except -1 nogil:
         """Do one slice: columns over which each loaded row is wholly cached or wholly not."""
-        if 0 < self.stored_width < (self.stop - self.start) * PICKING_RATIO:
+        if 0 < self.tiler.stored_width() < (self.stop - self.start) * PICKING_RATIO:
             return self._add_whole_rows()
         if self.n_loaded == 0:
             self._load()

@@ -24,6 +24,7 @@ cdef class WorkingSet:
     cdef int select(self, int64_t rounds, bint crawling, bint rough,
                     bint rows_cached) except -1 nogil
     cdef int _wanted(self, int64_t rounds, bint crawling) noexcept nogil
+    cdef void _sort_by_sample(self) noexcept nogil
     cdef bint _take_all(self, int wanted) noexcept nogil
     cdef int _keep_free(self, int64_t *kept, int most) noexcept nogil
     cdef int _take_worst(self, int group, bint rising, int wanted, const int64_t *kept,

@@ -1,7 +1,8 @@
 """Choosing each round's variables: the worst violators, and free ones that interact with them."""
 cimport cython
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
 from kernelcore._core.simd cimport (
@@ -22,6 +23,11 @@ cdef inline int32_t log_key(double ratio) noexcept nogil:
     ratio = fabs(ratio)
     memcpy(&bits, &ratio, 8)
     return max(1, min(0, (bits >> 46) - 1023 * 64) + KC_TOP_KEY)
+
+
+cdef int ascending(const void *left, const void *right) noexcept nogil:
+    cdef int64_t a = (<const int64_t *>left)[0], b = (<const int64_t *>right)[0]
+    return (a > b) - (a < b)
 
 
 @cython.final
@@ -78,7 +84,20 @@ cdef class WorkingSet:
         for k in range(self.size):
             position = position_at(self.variables, self.members[k])
             self.names[k] = self.members[k] - position + self.variables.keys[position]
+        if self.tiler.stored_width():
+            self._sort_by_sample()
         return 0
+
+    cdef void _sort_by_sample(self) noexcept nogil:
+        """So that a block reads along the rows of a stored matrix, which is never 2**31 wide."""
+        cdef int64_t position
+        cdef int k
+        for k in range(self.size):
+            position = position_at(self.variables, self.members[k])
+            self.members[k] += self.variables.ids[position] << 32
+        qsort(self.members, self.size, 8, ascending)
+        for k in range(self.size):
+            self.members[k] = <uint32_t>self.members[k]
 
     cdef bint _take_all(self, int wanted) noexcept nogil:
         cdef int64_t position, variable
