@@ -12,7 +12,7 @@ from libc.string cimport memset
 
 from kernelcore._core.memory cimport Buffer
 from kernelcore._core.samples cimport Formula, Samples
-from kernelcore._core.simd cimport KC_LOOKUP, KC_PANEL, kc_panel, kc_sink
+from kernelcore._core.simd cimport KC_LOOKUP, KC_PANEL, kc_panel, kc_samples, kc_sink
 from kernelcore._core.tiles cimport Tiler
 
 import numpy as np
@@ -131,22 +131,26 @@ cdef class Evaluator:
                           double *sums) noexcept nogil:
         """Compute the panel's kernel values; in the direct case, its one output instead."""
         cdef void **stores = <void **>self.pointers.data + thread * self.n_vectors
-        cdef const double *source
-        cdef int64_t start, k, lane
         cdef kc_sink sink = kc_sink(stores, 0, NULL, 0, NULL)
-        if self.tiler.kernel.metric == KC_LOOKUP:
-            for start in range(0, self.n_vectors, 32):  # lines that stay in the L1 cache
-                for lane in range(width):
-                    source = self.tiler.column_samples.raw.values + (
-                        (first + lane) * self.tiler.column_samples.raw.n_features)
-                    for k in range(start, min(start + 32, self.n_vectors)):
-                        (<double *>stores[k])[lane] = source[self.columns[k]]
-            return
         if self.direct:
             sink = kc_sink(NULL, 0, &self.values[0], 1, <double *>memset(sums, 0, 8 * KC_PANEL))
         cdef const kc_panel *panel = self.tiler.pack(thread, &self.ids[first], width)
         self.tiler.routines.evaluate(&self.tiler.kernel, self.tiler.rows, self.n_vectors, panel,
                                      &sink)
+
+    cdef void _pick_columns(self, double *table, int64_t first, int width) noexcept nogil:
+        """Transpose stored values. Eight rows fill a cache line, and can be prefetched."""
+        cdef const kc_samples *matrix = &self.tiler.column_samples.raw
+        cdef const double *sources[8]
+        cdef int64_t start, lane, k, column
+        for start in range(0, width, 8):
+            for lane in range(8):
+                sources[lane] = matrix.values + matrix.n_features * (
+                    first + min(start + lane, width - 1))
+            for k in range(self.n_vectors):
+                column = self.columns[k]
+                for lane in range(8):
+                    table[k * KC_PANEL + start + lane] = sources[lane][column]
 
     cdef void _output(self, const char *table, int64_t output, int width,
                       double *sums) noexcept nogil:
@@ -164,7 +168,10 @@ cdef class Evaluator:
         cdef double[KC_PANEL] sums
         cdef char *table = <char *>self.scratch.data + thread * self.scratch_bytes
         cdef int64_t output, lane
-        self._fill_table(thread, first, width, sums)
+        if self.tiler.kernel.metric == KC_LOOKUP:
+            self._pick_columns(<double *>table, first, width)
+        else:
+            self._fill_table(thread, first, width, sums)
         if self.n_classes:
             self._tally_panel(table, first, width, sums)
             return

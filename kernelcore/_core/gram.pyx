@@ -92,10 +92,11 @@ cdef int fill_by_bands(Tiler tiler, const int64_t[::1] rows, double[:, ::1] out,
 cdef int fill_by_panels(Tiler tiler, const int64_t[::1] rows, const int64_t[::1] columns,
                         void *out, bint symmetric) except -1:
     cdef int64_t first = 0, count, r, width = columns.shape[0]
+    cdef int64_t at_once = 4 * LOT if tiler.panels.slots else LOT  # sparse panels pack slowly
     cdef Buffer pointers = Buffer()
-    cdef kc_sink sink = kc_sink(<void **>pointers.reserve(8 * LOT), 0, NULL, 0, NULL)
+    cdef kc_sink sink = kc_sink(<void **>pointers.reserve(8 * at_once), 0, NULL, 0, NULL)
     while first < rows.shape[0]:
-        count = min(<int64_t>LOT, rows.shape[0] - first)
+        count = min(at_once, rows.shape[0] - first)
         for r in range(count):
             sink.stores[r] = <char *>out + (first + r) * width * tiler.routines.real_size
         tiler.load_rows(&rows[first], count)

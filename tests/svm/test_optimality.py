@@ -187,6 +187,18 @@ def test_sparse_rows_far_from_the_origin(kernel, size):
     assert_allclose(model.decision_function(sp.csr_array(X)), expected, atol=1e-11)
 
 
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [(OneClassSVM(nu=0.95), 2), (NuSVR(C=10), 2), (SVC(C=100), 3), (SVC(C=100), 25)],
+    ids=str,
+)
+def test_a_large_stored_matrix(model, classes):
+    """Its rows are summed whole, in several lots, unless a pair needs few of the columns."""
+    X, y = problem(type(model), 1709, classes=classes)
+    K = naive_kernel(X, X)
+    assert_optimal(model.set_params(kernel="precomputed").fit(K, y), K, y)
+
+
 def test_a_small_costly_kernel_shared_by_many_pairs():
     X, y = problem(SVC, 300, 400, classes=6)
     assert_optimal(SVC(gamma=0.002).fit(X, y), naive_kernel(X, X, gamma=0.002), y)

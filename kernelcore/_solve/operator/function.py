@@ -42,10 +42,8 @@ class CallableOperator(KernelOperator):
         n, m = self.shape
         step = max(1, _CALLABLE_ENTRIES // m)
         for start in range(0, n, step):
-            rows = (
-                self.X if step >= n else take_rows(self.X, np.arange(start, min(start + step, n)))
-            )
-            yield slice(start, start + step), _call(self.kernel, rows, self.Y)
+            rows = slice(start, min(start + step, n))
+            yield rows, _call(self.kernel, _span(self.X, rows), self.Y)
 
     def block(self, out: Doubles | None = None) -> Doubles:
         out = np.empty(self.shape) if out is None else out
@@ -59,10 +57,11 @@ class CallableOperator(KernelOperator):
         K = np.empty((n, n))
         for start in range(0, n, _CALLABLE_BAND):
             band = slice(start, min(start + _CALLABLE_BAND, n))
-            rows = np.arange(band.start, band.stop)
-            K[band, band] = self._symmetric_square(rows)
+            rows = _span(self.X, band)
+            K[band, band] = square = _call(self.kernel, rows, rows)
+            StoredOperator(square, 1).check_symmetric(np.arange(start, band.stop))
             if start:
-                K[band, :start] = self.part(rows, np.arange(start))
+                K[band, :start] = _call(self.kernel, rows, _span(self.X, slice(0, start)))
         if n > _CALLABLE_BAND:
             gram.mirror(K)
             self._check_mirrored(K)
@@ -97,14 +96,17 @@ class CallableOperator(KernelOperator):
         parts = np.array_split(np.arange(self.shape[1]), 1 + self.shape[1] // 32)
         return np.concatenate([self._square(rows).diagonal().copy() for rows in parts])
 
-    def _symmetric_square(self, rows: Indices) -> Doubles:
-        square = self._square(rows)
-        StoredOperator(square, 1).check_symmetric(rows)
-        return square
-
     def check_symmetric(self) -> None:
         """On rows from all over X."""
-        self._symmetric_square(sample_rows(np.arange(self.shape[0])))
+        rows = sample_rows(np.arange(self.shape[0]))
+        StoredOperator(self._square(rows), 1).check_symmetric(rows)
+
+
+def _span(X: Matrix, rows: slice) -> Matrix:
+    """Consecutive rows, without a copy where that is possible."""
+    if rows.stop - rows.start == row_count(X):
+        return X
+    return X[rows] if isinstance(X, np.ndarray) else take_rows(X, np.arange(rows.start, rows.stop))
 
 
 def _call(kernel: Kernel, A: Matrix, B: Matrix) -> Doubles:
