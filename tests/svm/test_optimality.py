@@ -18,7 +18,7 @@ from svm_cases import (
     scores,
 )
 
-from kernelcore import SVC, NuSVR
+from kernelcore import SVC, NuSVR, OneClassSVM
 from kernelcore._core import simd
 from kernelcore._solve.kernel import RECIPES
 
