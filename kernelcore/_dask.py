@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelcore._solve.arrays import is_sparse
 from kernelcore._solve.blas import serial_blas
-from kernelcore._solve.matrices import require_memory
+from kernelcore._solve.resources import require_memory
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 

@@ -12,7 +12,7 @@ from kernelcore._parameters import with_kernel_tags
 from kernelcore._solve.arrays import Doubles, Matrix, is_sparse
 from kernelcore._solve.checks import refusal
 from kernelcore._solve.kernel import Kernel, make_kernel
-from kernelcore._solve.matrices import with_degree
+from kernelcore._solve.operator.degree import with_degree
 from kernelcore._solve.resources import thread_count
 from kernelcore._validation import check_samples
 

@@ -23,7 +23,7 @@ from kernelcore._solve.arrays import (
 from kernelcore._solve.checks import altered, check_bool, check_choice, check_int, check_real
 from kernelcore._solve.eigen import Spectrum, leading_eigenpairs, linear_eigenpairs
 from kernelcore._solve.kernel import Kernel
-from kernelcore._solve.matrices import product_operator, square_operator
+from kernelcore._solve.operator.multiplying import product_operator, square_operator
 from kernelcore._solve.resources import cache_bytes, thread_count
 from kernelcore._solve.ridge import solve_ridge
 from kernelcore._solve.storage import find_centre, subtract_centre

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from kernelcore._solve.arrays import as_matrix, is_sparse
 from kernelcore._solve.checks import ParameterError
 from kernelcore._solve.kernel import make_kernel
-from kernelcore._solve.matrices import fill_matrix, kernel_matrix, with_degree
+from kernelcore._solve.matrices import fill_matrix, kernel_matrix
 from kernelcore._solve.operator import KernelOperator, kernel_operator
+from kernelcore._solve.operator.degree import with_degree
 from kernelcore._solve.resources import thread_count
 
 

@@ -23,8 +23,8 @@ from kernelcore._solve.checks import (
     check_real,
     check_weights,
 )
-from kernelcore._solve.matrices import product_operator, require_memory, square_operator
-from kernelcore._solve.resources import cache_bytes, memory_limit, thread_count
+from kernelcore._solve.operator.multiplying import product_operator, square_operator
+from kernelcore._solve.resources import cache_bytes, memory_limit, require_memory, thread_count
 from kernelcore._solve.ridge import RidgeFit, solve_ridge
 from kernelcore._solve.storage import find_centre, subtract_centre
 from kernelcore._validation import all_or_nothing, check_targets, fitted_rows

@@ -12,9 +12,9 @@ from kernelcore._core.lapack import Tridiagonal
 from kernelcore._core.linear.rows import mirror
 from kernelcore._solve.arrays import EPSILON, Doubles
 from kernelcore._solve.blas import serial_blas
-from kernelcore._solve.matrices import product_cost, require_memory, stored_if_it_pays
 from kernelcore._solve.operator import KernelOperator, StoredOperator
-from kernelcore._solve.resources import memory_limit
+from kernelcore._solve.operator.multiplying import product_cost, stored_if_it_pays
+from kernelcore._solve.resources import memory_limit, require_memory
 
 # A residual bounds its eigenvalue's error. The first is sought, the second is good enough.
 _SOUGHT, _ACCEPTED = 1e-8, 1e-6

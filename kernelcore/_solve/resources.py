@@ -2,6 +2,7 @@
 
 import math
 import os
+from decimal import Decimal
 from functools import cache
 from numbers import Integral
 from pathlib import Path
@@ -69,3 +70,17 @@ def cache_bytes(cache_size: float | str) -> int:
         share = thread_count(None) / core_count() if threads.HAS_OPENMP else 1
         return int(min(_AUTO_CACHE_LIMIT, memory_limit() / 4) * share)
     return int(min(check_real("cache_size", cache_size, 0) * MEGABYTE, memory_limit()))
+
+
+class TooLargeError(MemoryError, ValueError):
+    """A request that could not fit in memory, refused before any work."""
+
+
+def require_memory(n_bytes: int, what: str, cure: str) -> None:
+    if n_bytes > memory_limit():
+        gigabytes = Decimal(n_bytes) / 10**9  # may be beyond a float's range
+        size = f"{gigabytes:,.1f}" if gigabytes < 10**12 else f"{gigabytes:.2e}"
+        raise TooLargeError(
+            f"{what} would need {size} GB of memory, but there are {memory_limit() / 1e9:,.1f} GB. "
+            + cure
+        )

@@ -13,8 +13,8 @@ from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.cholesky import factorisation_count, solve_shifted
 from kernelcore._solve.conjugate import Iterate, Preconditioner, conjugate_gradients
 from kernelcore._solve.landmarks import pivoted_cholesky
-from kernelcore._solve.matrices import READING_COST, product_cost, stored_if_it_pays
 from kernelcore._solve.operator import KernelOperator, StoredOperator, TiledOperator
+from kernelcore._solve.operator.multiplying import READING_COST, product_cost, stored_if_it_pays
 
 # Costs are in the tiles' multiplications. LAPACK's and the factor's are slower by these ratios.
 _CHOLESKY_COST, _FACTOR_COST = 2.0, 1.8

@@ -6,8 +6,12 @@ from scipy.linalg import eigh
 from kernelcore._solve.arrays import Doubles, Indices, Matrix, row_count, take_rows
 from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.kernel import Kernel
-from kernelcore._solve.matrices import product_operator, square_operator, stored_if_it_pays
 from kernelcore._solve.operator import KernelOperator, StoredOperator
+from kernelcore._solve.operator.multiplying import (
+    product_operator,
+    square_operator,
+    stored_if_it_pays,
+)
 from kernelcore._solve.ridge import RidgeFit, solve_ridge
 
 LEAVE_ONE_OUT_MATRICES = 3  # the eigenvectors and LAPACK's workspace

@@ -14,10 +14,9 @@ from kernelcore._parameters import with_kernel_tags
 from kernelcore._solve.arrays import Doubles, Matrix, as_matrix
 from kernelcore._solve.checks import check_int
 from kernelcore._solve.kernel import Kernel, choose_gamma, make_kernel
-from kernelcore._solve.matrices import require_memory
 from kernelcore._solve.nystroem.basis import TOO_LARGE, Basis, Landmarks, make_basis
 from kernelcore._solve.nystroem.rows import Rows, Shard, sum_moments
-from kernelcore._solve.resources import thread_count
+from kernelcore._solve.resources import require_memory, thread_count
 from kernelcore._validation import check_samples
 
 _COPIED_VALUES = 2**18  # a smaller array may be converted whole

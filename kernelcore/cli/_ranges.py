@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelcore._solve.arrays import Doubles, Indices, offsets
-from kernelcore._solve.matrices import require_memory
+from kernelcore._solve.resources import require_memory
 from kernelcore.io._rows import Rows, renumbered
 from kernelcore.io._streams import File, FormatError, Write, contents, name_of, quoted
 from kernelcore.io._text import NUMBER, foreign_cause, number_cause

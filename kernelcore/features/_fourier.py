@@ -13,8 +13,8 @@ from kernelcore._kernel_estimator import FEWER_COLUMNS, FeatureMap, output_type
 from kernelcore._solve.checks import altered, check_choice, check_int
 from kernelcore._solve.fourier import fill_from_wide_rows, fill_waves, is_wide
 from kernelcore._solve.kernel import Kernel, resolve_gamma
-from kernelcore._solve.matrices import new_matrix, require_memory
-from kernelcore._solve.resources import thread_count
+from kernelcore._solve.matrices import new_matrix
+from kernelcore._solve.resources import require_memory, thread_count
 from kernelcore._validation import all_or_nothing, check_samples, is_plain
 
 

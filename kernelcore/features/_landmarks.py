@@ -21,9 +21,10 @@ from kernelcore._kernel_estimator import (
 from kernelcore._solve.arrays import Indices, Matrix, as_matrix, row_count, take_rows
 from kernelcore._solve.checks import ParameterError, altered, check_choice, check_int
 from kernelcore._solve.landmarks import fill_features, inverse_root, pivoted_landmarks
-from kernelcore._solve.matrices import fill_matrix, new_matrix, require_memory, square_operator
+from kernelcore._solve.matrices import fill_matrix, new_matrix
 from kernelcore._solve.operator import KernelOperator, StoredOperator, kernel_operator
-from kernelcore._solve.resources import thread_count
+from kernelcore._solve.operator.multiplying import square_operator
+from kernelcore._solve.resources import require_memory, thread_count
 from kernelcore._validation import all_or_nothing, fitted_rows
 
 

@@ -18,7 +18,7 @@ from kernelcore._dask import lazy_on_dask
 from kernelcore._kernel_estimator import FeatureMap, output_type
 from kernelcore._solve.arrays import Doubles, is_sparse, offsets, stored_values
 from kernelcore._solve.checks import altered, check_bool, check_int, check_real
-from kernelcore._solve.matrices import require_memory
+from kernelcore._solve.resources import require_memory
 from kernelcore._validation import all_or_nothing, check_samples
 
 _CURE = "Lower the degree, or use the kernel itself or Nystroem."

@@ -18,8 +18,14 @@ from kernelcore._solve.arrays import Doubles, Matrix
 from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.checks import check_bool, check_real
 from kernelcore._solve.kernel import Kernel, make_kernel
-from kernelcore._solve.matrices import TooLargeError, require_memory, square_operator
-from kernelcore._solve.resources import MEGABYTE, cache_bytes, thread_count
+from kernelcore._solve.operator.multiplying import square_operator
+from kernelcore._solve.resources import (
+    MEGABYTE,
+    TooLargeError,
+    cache_bytes,
+    require_memory,
+    thread_count,
+)
 from kernelcore._solve.ridge_path import LEAVE_ONE_OUT_MATRICES, RidgePath, leave_one_out
 from kernelcore._solve.storage import find_centre, subtract_centre
 from kernelcore.ridge import KernelRidge, check_ridge_targets, rescue_bytes

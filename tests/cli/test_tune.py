@@ -8,7 +8,7 @@ import pytest
 from file_cases import write_problem
 from numpy.testing import assert_allclose
 
-from kernelcore._solve import matrices
+from kernelcore._solve import resources
 from kernelcore.cli import _fitting, tune
 
 SMALL = "-log2c -1,3,4 -log2g -1,-5,-4 -png null"
@@ -115,7 +115,7 @@ def test_without_matplotlib_the_rest_is_done(run, monkeypatch):
 
 def test_scaling_that_would_fill_the_memory_is_refused(run, monkeypatch):
     Path("train").write_text("".join(f"{k % 2} {k}:1\n" for k in range(1, 400)))
-    monkeypatch.setattr(matrices, "memory_limit", lambda: 10**6)
+    monkeypatch.setattr(resources, "memory_limit", lambda: 10**6)
     assert "-l 0" in run("tune train", status=1).err
     run("tune -l 0", SMALL, "train")
 

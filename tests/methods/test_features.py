@@ -69,7 +69,7 @@ def test_polynomial_map_refuses_a_degree_changed_since_the_fit(form):
 
 
 def test_polynomial_columns_past_32_bits(form, monkeypatch):
-    monkeypatch.setattr("kernelcore._solve.matrices.memory_limit", lambda: 2**40)
+    monkeypatch.setattr("kernelcore._solve.resources.memory_limit", lambda: 2**40)
     d, X = 100_000, np.zeros((1, 100_000))
     X[0, [0, -1]] = 2, 3
     Z = PolynomialMap(2, weighted=False).fit(form(X)).transform(sp.csr_array(X))

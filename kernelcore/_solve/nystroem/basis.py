@@ -15,9 +15,9 @@ from scipy.linalg.lapack import dpstrf, dtrtri
 from kernelcore._solve.arrays import Doubles, Indices, Matrix, as_matrix, row_count, take_rows
 from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.kernel import Kernel
-from kernelcore._solve.matrices import product_operator, square_operator
 from kernelcore._solve.nystroem.rows import Rows, Shard, block_length, blocks
 from kernelcore._solve.operator import KernelOperator, StoredOperator
+from kernelcore._solve.operator.multiplying import product_operator, square_operator
 from kernelcore._solve.products import combine_rows
 
 # In multiplications. A cheaper kernel value is computed twice sooner than stored and read twice.
