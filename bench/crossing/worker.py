@@ -88,6 +88,8 @@ def _time_methods(send, contender, job, threads, cache_size, fit_limit, time_lim
         send({"seconds": seconds | {method: limit}, "stopped": method})
         seconds[method], _, output = best_of(call, 1e-9, limit)
         if seconds[method] < _COLD_SECONDS:
+            if method == "fit":  # BLAS's threads start anew in a fork, and spin for a while.
+                sleep(IDLE_SECONDS)
             seconds[method] = min(seconds[method], best_of(call, repeat)[0])
         return output
 
