@@ -12,6 +12,7 @@ from kernelcore._core.lapack import Tridiagonal
 from kernelcore._core.linear.rows import mirror
 from kernelcore._solve.arrays import EPSILON, Doubles
 from kernelcore._solve.blas import serial_blas
+from kernelcore._solve.cholesky import factorise_in_place
 from kernelcore._solve.operator import KernelOperator, StoredOperator
 from kernelcore._solve.operator.multiplying import product_cost, stored_if_it_pays
 from kernelcore._solve.resources import memory_limit, require_memory
@@ -19,8 +20,8 @@ from kernelcore._solve.resources import memory_limit, require_memory
 # A residual bounds its eigenvalue's error. The first is sought, the second is good enough.
 _SOUGHT, _ACCEPTED = 1e-8, 1e-6
 _PATIENCE, _MOST_PASSES = 40, 2000
-_ROWS_PER_STEP = 8  # so many single Lanczos steps cost under half of LAPACK's reduction
-_FIRST_TEST, _TEST_STEPS = 14, 5  # of those steps
+_ROWS_PER_STEP = 4  # so many single Lanczos steps cost less than LAPACK's reduction
+_FIRST_TEST, _TEST_STEPS, _EARLY_RESIDUAL = 14, 8, 1e-10  # of those steps
 _NARROW_BLOCK, _WIDEST_BLOCK = 8, 32
 # Multiplications a row, under which a product with K costs less than the rest of a step.
 _CHEAP_PRODUCT = 100_000
@@ -159,41 +160,42 @@ def _by_reducing(operator: KernelOperator, count: int, may_stop: bool = False) -
 
 
 def _early_eigenpairs(A: Doubles, count: int) -> tuple[Doubles, Doubles] | None:
-    """The `count` largest, rising, if a few Lanczos steps find them and prove that they are.
-
-    In the steps' basis, A is a tridiagonal matrix joined at its last row to a block of which only
-    the norm is known. Putting that norm in the block's place bounds each eigenvalue from above.
-    So leading eigenvectors of the bound that do not reach its last row are A's leading ones.
-    A is made exactly symmetric, as its norm must be that of the matrix that the steps see.
-    """
+    """The `count` largest, rising, if a few Lanczos steps find them."""
     n = len(A)
     tests = range(_FIRST_TEST + 2 * count, n // _ROWS_PER_STEP + 1, _TEST_STEPS)
     if not tests or not 1e-200 < (total := float(np.vdot(mirror(A), A))) < 1e300:
         return None
-    basis, (diagonal, beside) = np.zeros((tests[-1] + 1, n)), np.empty((2, n))
+    basis, (diagonal, beside) = np.empty((tests[-1] + 1, n)), np.empty((2, n))
     basis[0] = np.cos(np.arange(n) ** 2.0)
     basis[0] /= np.linalg.norm(basis[0])
-    left = total * (1 + 1e-12)  # of the squared entries, rounded up
     for size in range(1, len(basis)):
         known, image = basis[:size], dsymv(1.0, A.T, basis[size - 1])
         overlap = known @ image
         image -= overlap @ known
         image -= known @ image @ known
-        square = image @ image
-        diagonal[size - 1], beside[size - 1] = overlap[-1], square**0.5
-        left -= overlap[-1] ** 2 + 2 * square
-        exhausted = square < 1e-27 * total
-        if not exhausted:
-            basis[size] = image / beside[size - 1]
-        if size in tests or (exhausted and size >= count):
-            diagonal[size] = left**0.5
-            values, mixes, failed = dstev(diagonal[: size + 1], beside[:size])
-            if not failed and np.abs(mixes[-1, -count:]).max() < 1e-13:
-                return values[-count:], basis[: size + 1].T @ mixes[:, -count:]
-            exhausted |= diagonal[size] > 2 * values[-count - 1]  # too much is left, and will be
+        diagonal[size - 1], beside[size - 1] = overlap[-1], (image @ image) ** 0.5
+        exhausted = beside[size - 1] ** 2 < 1e-29 * total
+        if size in tests or (exhausted and size > count):
+            values, mixes, failed = dstev(diagonal[:size], beside[: size - 1])
+            rounding = 16 * EPSILON * np.abs(values).max()
+            values, mixes = values[-count:], mixes[:, -count:]
+            errors = _EARLY_RESIDUAL * np.abs(values) + rounding
+            if not failed and (beside[size - 1] * np.abs(mixes[-1]) <= errors).all():
+                vectors, level = known.T @ mixes, values[0] + errors[0]
+                rest = np.sqrt(total * (1 + 1e-9) - values @ values)  # the other eigenvalues' norm
+                leading = rest < level or _is_rest_below(A, values, vectors, level)
+                return (values, vectors) if leading else None
         if exhausted:
             break
+        basis[size] = image / beside[size - 1]
     return None
+
+
+def _is_rest_below(A: Doubles, values: Doubles, vectors: Doubles, level: float) -> bool:
+    """Whether A has no other eigenvalue above `level`: Lanczos steps can miss one, or a copy."""
+    margin = (vectors * values) @ vectors.T - A
+    margin.flat[:: len(A) + 1] += level
+    return factorise_in_place(margin)
 
 
 def _tridiagonal_eigenpairs(
