@@ -19,8 +19,10 @@ def _suit_weights(problems: Problems, lengths: Doubles, n_features: int) -> Indi
     bound moves its own score. Newton's method costs about n d^2, and d^3 for its factors.
     """
     chains, n, d = problems.chains, problems.chains.sizes, float(n_features)
+    if problems.split or n.max() < _LEAST_ROWS:
+        return np.empty(0, np.int64)
     widths = (problems.upper - problems.lower).max(axis=0)
-    if problems.split or n.max() < _LEAST_ROWS or np.isinf(widths).any():
+    if np.isinf(widths).any():
         return np.empty(0, np.int64)
     targets = problems.linear.mean(axis=0)
     spread = np.abs(targets - chains.spread(chains.total(targets) / n))
