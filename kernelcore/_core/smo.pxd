@@ -38,7 +38,7 @@ cdef class Solver:
     cdef Block block
     cdef Stage stage
     cdef Status status
-    cdef bint stalled
+    cdef bint stalled, snapped
     cdef int64_t steps, rounds, total_rounds, rounds_at_review, noisy_rounds, refreshes
     cdef double first_gap, best_gap, gap_at_review, work_at_review, next_audit, next_shrink
     cdef double started, deadline
@@ -60,6 +60,7 @@ cdef class Solver:
     cdef int _continue_round(self) except -1 nogil
     cdef int _shrink(self) except -1 nogil
     cdef void _settle_slack(self) noexcept nogil
+    cdef int _snap_to_bounds(self) except -1 nogil
     cdef int _review(self) except -1 nogil
 
 

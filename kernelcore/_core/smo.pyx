@@ -7,12 +7,12 @@ every score whose rounding could matter is recomputed in double, and so is any f
 """
 cimport cython
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport INFINITY, fabs, isinf, log, sqrt
+from libc.math cimport INFINITY, fabs, isinf, isnan, log, sqrt
 from libc.stdint cimport int64_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 from kernelcore._core.simd cimport KC_PANEL
-from kernelcore._core.variables cimport net_beta
+from kernelcore._core.variables cimport group_of, is_free, net_beta, position_at
 
 cdef int MOST_REFRESHES = 5
 cdef int PATIENCE = 30  # rounds at the level of rounding before that level is accepted
@@ -53,7 +53,7 @@ cdef class Solver:
             self.cache.reset(problem.count, problem.count, self.tiler.routines.real_size)
         self.update.keep_all = more_follow
         self.stage, self.status = REVIEW, CONVERGED
-        self.stalled = False
+        self.stalled = self.snapped = False
         self.steps = self.rounds = self.noisy_rounds = self.refreshes = 0
         self.working_set.reset()
         self.rounds_at_review = -1
@@ -239,6 +239,32 @@ cdef class Solver:
         self.variables.travel = 0
         self.refreshes += 1
 
+    cdef int _snap_to_bounds(self) except -1 nogil:
+        """Where only rounding keeps a group's free variables off their bounds, put them there.
+
+        Such a variable would move the intercept from the middle of its range to one end.
+        """
+        cdef int64_t variable, stride = self.variables.stride, end = self.variables.layers * stride
+        cdef bint[2] truly_free = [False, False]
+        cdef double largest = 0, bound
+        cdef int group
+        for variable in range(end):
+            largest = max(largest, fabs(self.variables.beta[variable]))
+        for variable in range(end):
+            if is_free(self.variables, variable):
+                group = group_of(self.variables, variable >= stride)
+                truly_free[group] |= isnan(self.variables.near_bound(variable, largest))
+        self.update.begin(0, self.variables.count)
+        for variable in range(end):
+            group = group_of(self.variables, variable >= stride)
+            if not truly_free[group] and is_free(self.variables, variable):
+                bound = self.variables.near_bound(variable, largest)
+                self.update.add(position_at(self.variables, variable),
+                                bound - self.variables.beta[variable])
+                self.variables.assign(variable, bound)
+        self.snapped = self.update.pending()  # once, or rounds could undo it for ever
+        return self.snapped
+
     cdef int _review(self) except -1 nogil:
         """With every sample active: go on, recompute uncertain scores, or finish."""
         cdef int64_t n_uncertain = 0
@@ -246,6 +272,8 @@ cdef class Solver:
         self.first_gap = self.first_gap or self.variables.gap
         cdef bint stuck = self.stalled and self.rounds == self.rounds_at_review
         cdef bint done = self.status != CONVERGED or stuck or not self._is_short_of_target()
+        if done and not self.snapped and self._snap_to_bounds():
+            return 0
         if done:
             self._settle_slack()
         if done and self.tiler.single:

@@ -56,6 +56,7 @@ cdef class Variables:
     cdef int allocate(self, const Problem *problem, const double *magnitude) except -1 nogil
     cdef void load(self, const Problem *problem) noexcept nogil
     cdef void assign(self, int64_t variable, double value) noexcept nogil
+    cdef double near_bound(self, int64_t variable, double largest) noexcept nogil
     cdef void measure(self) noexcept nogil
     cdef int64_t flag_contenders(self) noexcept nogil
     cdef int64_t flag_uncertain(self) noexcept nogil

@@ -9,7 +9,8 @@ variable that can rise has a lower gradient than one of its group that can fall.
 the worst such violation, which is LIBSVM's stopping rule.
 """
 cimport cython
-from libc.math cimport INFINITY, fabs, isfinite
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, NAN, fabs, isfinite
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -167,6 +168,13 @@ cdef class Variables:
         self.n_free += is_free(self, variable)
         self.rising[variable] = self.linear[variable] + BARS[value < self.upper[variable]]
         self.falling[variable] = self.linear[variable] - BARS[value > self.lower[variable]]
+
+    cdef double near_bound(self, int64_t variable, double largest) noexcept nogil:
+        """The bound that is within a sum's rounding of this beta, or NaN. `largest` is |beta|'s."""
+        cdef double lower = self.lower[variable], upper = self.upper[variable]
+        cdef double share = min(1e-12 + DBL_EPSILON * self.count * self.count, 1e-6)
+        cdef double reach = share * min(upper - lower, largest), beta = self.beta[variable]
+        return lower if beta - lower <= reach else upper if upper - beta <= reach else NAN
 
     cdef void measure(self) noexcept nogil:
         """Find the extremes and the gap of the active variables."""

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import audit, naive_kernel
+from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 from stress_cases import on_linux, resident_megabytes
 from svm_cases import (
@@ -104,6 +105,17 @@ def test_the_progress_bar_shows_the_gap(Estimator, verbose, capfd):
     last = err.split("\r")[-1]
     assert last.startswith(f"{Estimator.__name__}: 100%") if verbose else err == ""
     assert not verbose or f"gap {model.kkt_gap_:.2g}" in last
+
+
+@pytest.mark.parametrize("kernel", ["precomputed", "sigmoid"])
+@pytest.mark.parametrize("seed", range(25))
+def test_a_warm_start_keeps_the_intercept_when_no_vector_is_free(kernel, seed):
+    rng, y = np.random.default_rng(seed), np.arange(310) % 2
+    X = rng.normal(size=(310, 4)) + rng.normal(size=(2, 4))[y]
+    X = naive_kernel(X, X, gamma=0.05) if kernel == "precomputed" else X
+    model = SVC(C=0.03, kernel=kernel, gamma=0.05, warm_start=True).fit(X, y)
+    expected = svm.SVC(C=0.01, kernel=kernel, gamma=0.05).fit(X, y).intercept_
+    assert_allclose(model.set_params(C=0.01).fit(X, y).intercept_, expected, atol=5e-3)
 
 
 def interrupt(call, after):
