@@ -1,7 +1,7 @@
 """Training rows in a Dask array. Imported only when one turns up."""
 
 import warnings
-from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import dask
@@ -9,21 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelcore._solve.arrays import Doubles, Indices, Matrix, is_sparse, offsets
-from kernelcore._solve.nystroem.rows import Shard, take_part
+from kernelcore._solve.nystroem.rows import Addition, Shard, Task, take_part
 
 _FAN_IN = 4  # results that one task adds up
 
 
-def _run(
-    task: Callable[..., list[Any]], X: Matrix, labels: Any, start: int, *arguments: Any
-) -> list[Any]:
+def _run(task: Task, X: Matrix, labels: Any, start: int, *arguments: Any) -> list[Any]:
     """One thread a task: Dask already runs a task on every core."""
     targets, weights = labels
     return task(Shard(X.tocsr() if is_sparse(X) else X, targets, weights, 1, start), *arguments)
 
 
-def _add(*results: list[Any]) -> list[Any]:
-    return [sum(items[1:], items[0]) for items in zip(*results, strict=True)]
+def _add(add: Addition, *results: list[Any]) -> list[Any]:
+    return [reduce(add, items) for items in zip(*results, strict=True)]
 
 
 def _persisted(values: list[Any]) -> list[Any]:
@@ -74,7 +72,7 @@ class ChunkedRows:
     def share(self, value: Any) -> Any:
         return _persisted([value])[0]
 
-    def sum(self, task: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
+    def sum(self, task: Task, *arguments: Any, add: Addition = np.add) -> list[Any]:
         # Each argument enters the graph once, and the tree fixes the order of the additions.
         shared = [
             each if dask.is_dask_collection(each) else dask.delayed(_Holder(each))()
@@ -86,6 +84,8 @@ class ChunkedRows:
         ]
         while len(results) > 1:
             starts = range(0, len(results), _FAN_IN)
-            results = [dask.delayed(_add)(*results[start : start + _FAN_IN]) for start in starts]
+            results = [
+                dask.delayed(_add)(add, *results[start : start + _FAN_IN]) for start in starts
+            ]
         # Arrays arrive unaligned or read-only at times, and LAPACK would not factorise in place.
         return [np.array(item, order="C") for item in results[0].compute()]

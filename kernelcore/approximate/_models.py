@@ -192,6 +192,13 @@ class NystroemRidge(MultiOutputMixin, RegressorMixin, LandmarkModel):
         self.dual_coef_ = spread(fit.coef[:-1]).reshape(-1, *targets.shape[1:])
         self.intercept_ = float(fit.coef[-1, 0]) if targets.ndim == 1 else fit.coef[-1].copy()
         self.n_iter_ = max(fit.passes, 1)
+        if fit.blurred:
+            warnings.warn(
+                "The kernel's values span too many digits for this alpha, so rounding may have "
+                "spoilt the model. Scale the data, remove outliers, or raise alpha.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
         if fit.residual:
             warnings.warn(
                 f"NystroemRidge ended with a relative residual of {fit.residual:.2g}, above "

@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from naive_kernels import KERNELS, naive_gram, samples
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
@@ -122,6 +123,35 @@ def test_ridge_on_features_far_from_zero():
     model = kc.NystroemRidge(1e-6, kernel="linear", n_components=25, random_state=0)
     expected = Ridge(1e-6, solver="svd").fit(X, y, weights).predict(X)
     assert_allclose(model.fit(X, y, weights).predict(X), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("far", [30, 999, 9999])
+def test_ridge_with_a_far_row(far, fit_intercept):
+    X, y, _ = problem(1000, d=3)
+    X[-1, :2] = far
+    weights = np.arange(1.0, 1001) % 3
+    model = kc.NystroemRidge([1, 30], kernel="poly", fit_intercept=fit_intercept, **SETTINGS)
+    Y = np.column_stack([y, X[:, 2] ** 2])
+    model.fit(X, Y, weights)
+    F = features(X, model)
+    expected = Ridge([1, 30], solver="svd", fit_intercept=fit_intercept).fit(F, Y, weights)
+    assert_allclose(model.predict(X[:-1]), expected.predict(F[:-1]), atol=1e-3)
+
+
+def test_ridge_with_heavy_tails():
+    """The landmarks span all cubics, so this is ridge regression on the kernel's own features."""
+    X = np.exp(3 * samples(1000, 3))
+    y, F = np.log1p(X[:, 0]), kc.PolynomialMap(3, gamma=0.3, coef0=0.5).fit_transform(X)
+    model = kc.NystroemRidge(kernel="poly", **SETTINGS | {"n_components": 50}).fit(X, y)
+    assert_allclose(model.predict(X), Ridge(solver="svd").fit(F, y).predict(F), atol=1e-2)
+
+
+def test_ridge_warns_of_a_row_too_far_for_double_precision():
+    X, y, _ = problem(1000, d=3)
+    X[-1] = 1e8
+    with pytest.warns(ConvergenceWarning, match="too many digits"):
+        kc.NystroemRidge(kernel="poly", **SETTINGS).fit(X, y)
 
 
 def test_every_row_a_landmark_is_kernel_ridge():

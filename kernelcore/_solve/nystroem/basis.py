@@ -134,34 +134,40 @@ class Basis(NamedTuple):
             return dtrmm(1.0, inverse, K.T, lower=True, overwrite_b=True).T
         return dtrsm(1.0, self.factor, K.T, lower=True, overwrite_b=True).T
 
+    def weighted_features(
+        self, X: Matrix, rows: Indices, weights: Doubles, threads: int, origin: Doubles | None
+    ) -> Iterator[tuple[Indices, Doubles, Doubles]]:
+        """For a few of the rising `rows` at a time: their numbers, the roots of their weights as a
+        column, and their features less `origin`, times those roots. The constant is left out."""
+        length = min(block_length(X), self.batch)
+        values = np.empty((min(length, len(rows)), self.width - 1))
+        for place, some in blocks(rows, length):
+            consecutive = isinstance(X, np.ndarray) and some[-1] - some[0] == len(some) - 1
+            part = X[some[0] : some[-1] + 1] if consecutive else take_rows(X, some)
+            features = self.features(self.landmarks.fill(part, values, threads))
+            roots = np.sqrt(weights[place])[:, None]
+            if origin is not None:
+                features -= origin
+            if (roots != 1).any():
+                features *= roots
+            yield some, roots, features
+
     def products(
         self,
         X: Matrix,
-        rows: Indices | None,
+        rows: Indices,
         weights: Doubles,
         threads: int,
         targets: Doubles | None = None,
         origin: Doubles | None = None,
     ) -> list[Doubles]:
-        """F' W F in a lower triangle and F' W targets, for the features F of some rows or all.
-
-        `origin` is first taken off F, apart from its constant.
-        """
-        count, length = len(weights), min(block_length(X), self.batch)
-        targets = np.empty((count, 0)) if targets is None else targets
+        """F' W F in a lower triangle and F' W targets[rows], for the features F of these rows."""
+        targets = np.empty((row_count(X), 0)) if targets is None else targets
         gram, sums = np.zeros((self.width,) * 2), np.zeros((self.width - 1, targets.shape[1] + 1))
-        values = np.empty((min(length, count), self.width - 1))
         with serial_blas(threads == 1 or self.width < 300):
-            for place, part in blocks(X if rows is None else rows, length):
-                part = part if rows is None else take_rows(X, part)
-                features = self.features(self.landmarks.fill(part, values, threads))
-                roots = np.sqrt(weights[place])[:, None]
-                if origin is not None:
-                    features -= origin
-                if (roots != 1).any():
-                    features *= roots
+            for some, roots, features in self.weighted_features(X, rows, weights, threads, origin):
                 gram[:-1, :-1] += dsyrk(1.0, features.T).T
-                sums += dgemm(1.0, features.T, np.hstack([roots * targets[place], roots]))
+                sums += dgemm(1.0, features.T, np.hstack([roots * targets[some], roots]))
         gram[-1, :-1] = self.constant * sums[:, -1]
         gram[-1, -1] = self.constant**2 * weights.sum()
         return [gram, sums[:, :-1]]
@@ -194,7 +200,12 @@ def make_basis(landmarks: Landmarks, constant: float, threads: int) -> tuple[Bas
 
 def _pivoted_factor(K: Doubles) -> tuple[Doubles, Indices]:
     """K[order][:, order] is about lower @ lower.T, with as few columns as rounding allows."""
-    lower, order, rank, _ = dpstrf(K.T, lower=True)
+    # At unit length, so that one far landmark does not make the others look like rounding.
+    lengths = np.sqrt(np.where(K.diagonal() > 0, K.diagonal(), 1))
+    unit = K / lengths
+    unit /= lengths[:, None]
+    lower, order, rank, _ = dpstrf(unit.T, lower=True, overwrite_a=True)
+    lower *= lengths[order - 1, None]
     for column in range(1, rank):
         lower[:column, column] = 0
     return lower[:, :rank], order.astype(np.int64) - 1

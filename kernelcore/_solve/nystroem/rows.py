@@ -19,6 +19,9 @@ from kernelcore._solve.kernel import moments
 
 _BLOCK_ROWS, _BLOCK_VALUES = 2**14, 2**19
 
+Task = Callable[..., list[Any]]
+Addition = Callable[[Any, Any], Any]
+
 
 def block_length(X: Matrix) -> int:
     """Rows to read at a time: enough to repay each call, few enough to convert."""
@@ -60,7 +63,7 @@ class Shard(NamedTuple):
     def share(self, value: Any) -> Any:
         return value
 
-    def sum(self, task: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
+    def sum(self, task: Task, *arguments: Any, add: Addition = np.add) -> list[Any]:
         return task(self, *arguments)
 
 
@@ -82,7 +85,7 @@ class Rows(Protocol):
     def share(self, value: Any) -> Any:
         """What stands for a large argument of many sums, so that it travels only once."""
 
-    def sum(self, task: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
+    def sum(self, task: Task, *arguments: Any, add: Addition = np.add) -> list[Any]:
         """Add up task(shard, *arguments), item by item."""
 
 
