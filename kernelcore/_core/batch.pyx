@@ -111,13 +111,17 @@ cdef class Batch:
         """Work for about this long. Return whether everything is solved."""
         cdef double until = now() + seconds
         cdef int k, n_busy = 0
-        if self.n_workers == 1:  # a team of one would make the solver's own teams nested
+        # A team of one would make the solver's own teams nested.
+        cdef bint alone = self.n_workers == 1
+        if alone or self.next_chain == 0:
             with nogil:
-                n_busy = self._run(self.workers, until)
-        elif self.next_chain or self._run(self.workers, min(until, now() + INLINE_SECONDS)):
-            for k in prange(self.n_workers, nogil=True, num_threads=self.n_workers,
-                            schedule="static", chunksize=1):
-                n_busy += self._run(self.workers + k, until)
+                n_busy = self._run(self.workers, until if alone else now() + INLINE_SECONDS)
+            if alone or not n_busy:
+                return not n_busy
+        n_busy = 0
+        for k in prange(self.n_workers, nogil=True, num_threads=self.n_workers, schedule="static",
+                        chunksize=1):
+            n_busy += self._run(self.workers + k, until)
         return n_busy == 0
 
     cdef int _run(self, Worker *worker, double until) except -1 nogil:

@@ -167,11 +167,16 @@ def multiply(Formula formula, Samples left, Samples right, const double[:, ::1] 
     return result
 
 
-def mirror(double[:, ::1] matrix):
-    """Copy what lies left of the diagonal's squares of 64 across it."""
-    cdef int64_t n = matrix.shape[0], row
-    for row in range(0, n, KC_PANEL):
-        current().doubles.mirror(&matrix[0, 0], n, row, min(row + KC_PANEL, n))
+def mirror(square):
+    """Copy a matrix's lower triangle onto its upper one, and return it."""
+    cdef double[:, ::1] out = square
+    cdef int64_t n = out.shape[0], panel
+    with nogil:
+        for panel in range(round_up(n, KC_PANEL) // KC_PANEL):
+            current().doubles.mirror(&out[0, 0], n, panel * KC_PANEL,
+                                     min((panel + 1) * KC_PANEL, n))
+        tidy_diagonal(out, False)
+    return square
 
 
 def take_differences_beyond(Formula formula, double norm):

@@ -8,8 +8,8 @@ from scipy.linalg import LinAlgError, eigh_tridiagonal
 from scipy.linalg.blas import dsymv
 from scipy.linalg.lapack import dgeqrf, dorgqr, dstev
 
+from kernelcore._core.gram import mirror
 from kernelcore._core.lapack import Tridiagonal
-from kernelcore._core.linear.rows import mirror
 from kernelcore._solve.arrays import EPSILON, Doubles
 from kernelcore._solve.blas import serial_blas
 from kernelcore._solve.cholesky import factorise_in_place
@@ -163,7 +163,11 @@ def _early_eigenpairs(A: Doubles, count: int) -> tuple[Doubles, Doubles] | None:
     """The `count` largest, rising, if a few Lanczos steps find them."""
     n = len(A)
     tests = range(_FIRST_TEST + 2 * count, n // _ROWS_PER_STEP + 1, _TEST_STEPS)
-    if not tests or not 1e-200 < (total := float(np.vdot(mirror(A), A))) < 1e300:
+    if not tests:
+        return None
+    mirror(A)  # the steps and the proof must see the same matrix
+    total = float(np.vdot(A, A))
+    if not 1e-200 < total < 1e300:
         return None
     basis, (diagonal, beside) = np.empty((tests[-1] + 1, n)), np.empty((2, n))
     basis[0] = np.cos(np.arange(n) ** 2.0)

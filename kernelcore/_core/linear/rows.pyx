@@ -85,18 +85,6 @@ cdef class Rows:
                 row_add(&self.table, i, factors[i], &out[i - first, 0])
 
 
-def mirror(square):
-    """Copy a matrix's lower triangle onto its upper one, and return it."""
-    cdef double[:, ::1] out = square
-    cdef int64_t strip, i, j, n = out.shape[0]
-    with nogil:
-        for strip in range(0, n, 16):  # few enough rows to stay in the cache
-            for j in range(min(strip + 16, n)):
-                for i in range(max(strip, j + 1), min(strip + 16, n)):
-                    out[j, i] = out[i, j]
-    return square
-
-
 def submatrix(const double[:, ::1] square, const Py_ssize_t[::1] chosen):
     """A new matrix with the lower triangle of square[chosen][:, chosen]."""
     cdef Py_ssize_t i, j, n = chosen.shape[0]

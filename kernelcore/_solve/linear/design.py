@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from kernelcore._core import survey
-from kernelcore._core.linear.rows import Rows, mirror
+from kernelcore._core.gram import mirror
+from kernelcore._core.linear.rows import Rows
 from kernelcore._solve.arrays import Doubles, Indices
 from kernelcore._solve.linear.team import Team
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from kernelcore._core.gram import mirror
 from kernelcore._core.linear.descent import DualDescent
 from kernelcore._core.linear.lasso import lasso_sweeps, slide
 from kernelcore._core.linear.loss import Loss
 from kernelcore._core.linear.narrow import NarrowSteps
-from kernelcore._core.linear.rows import mirror, submatrix
+from kernelcore._core.linear.rows import submatrix
 from kernelcore._solve.arrays import Doubles, Indices
 from kernelcore._solve.linear.design import SLICE_WORK, Design
 from kernelcore._solve.linear.newton import is_narrow

@@ -6,7 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from kernelcore._core import lapack
-from kernelcore._core.linear.rows import mirror, submatrix
+from kernelcore._core.gram import mirror
+from kernelcore._core.linear.rows import submatrix
 from kernelcore._solve.arrays import Doubles
 from kernelcore._solve.linear.design import BLAS_SPEEDUP, Design
 
