@@ -270,6 +270,9 @@ cdef class Solver:
         cdef int64_t n_uncertain = 0
         self.variables.measure()
         self.first_gap = self.first_gap or self.variables.gap
+        if (self.status == ROUNDING and self.refreshes <= MOST_REFRESHES
+                and self.variables.gap >= self.problem.tol):
+            self.status = CONVERGED  # the margin was sought in vain only among the active samples
         cdef bint stuck = self.stalled and self.rounds == self.rounds_at_review
         cdef bint done = self.status != CONVERGED or stuck or not self._is_short_of_target()
         if done and not self.snapped and self._snap_to_bounds():

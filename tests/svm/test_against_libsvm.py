@@ -71,7 +71,7 @@ def libsvm_audit(Estimator, parameters, K, y, weights):
     return found if found.infeasibility < 1e-9 else None
 
 
-NU_WITHOUT_MARGIN = {3691, 6116, 8571, 8771, 15936}
+NU_WITHOUT_MARGIN = {566, 3691, 6116, 8571, 8771, 15936}
 
 
 @pytest.mark.parametrize("seed", sorted({*range(N_PROBLEMS), *NU_WITHOUT_MARGIN}))
