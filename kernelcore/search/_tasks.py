@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from queue import SimpleQueue
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -77,6 +78,13 @@ def _on_backend(
     return results
 
 
+def _next_of(finished: SimpleQueue[Future[Any]]) -> Future[Any]:
+    """Wait in short spells: a signal that comes just as a wait begins does not end it."""
+    while True:
+        with suppress(Empty):
+            return finished.get(timeout=0.02)
+
+
 def _on_threads(
     tasks: Sequence[Task], workers: int, share: Share, report: Report | None
 ) -> list[Any]:
@@ -109,7 +117,7 @@ def _on_threads(
             future.add_done_callback(finished.put)
         started.set()
         for _ in futures:
-            finished.get().result()  # the first failure ends the search
+            _next_of(finished).result()  # the first failure ends the search
         return [future.result() for future in futures]
     finally:
         cancelled.set()  # Ctrl-C reaches only the main thread

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 import tracemalloc
 
 import joblib
@@ -43,6 +44,7 @@ def test_ctrl_c_ends_every_thread(curve, search, n_jobs):
         calls.append(None)
         if len(calls) == 1:
             os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(0.005)  # so that the count does not depend on the machine's speed
         return estimator.score(X, y)
 
     search = search(gammas=2, cv=60, scoring=scoring, n_jobs=n_jobs)
