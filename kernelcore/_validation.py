@@ -58,7 +58,9 @@ def _read_plain_frame(estimator: Any, X: Any, reset: bool, threads: int) -> Matr
     """The values of a pandas DataFrame in which scikit-learn's slower checks would find nothing."""
     if type(X) is not getattr(sys.modules.get("pandas"), "DataFrame", None) or 0 in X.shape:
         return None
-    if not all(isinstance(each, np.dtype) and each.kind in "fiub" for each in X.dtypes.tolist()):
+    if not all(
+        isinstance(each, np.dtype) and each.kind in "fiub" for each in set(X.dtypes.tolist())
+    ):
         return None
     names = X.columns.tolist()
     if set(map(type, names)) != {str} or len(set(names)) < len(names):

@@ -11,6 +11,7 @@ from libc.string cimport memcpy
 
 from kernelcore._core.memory cimport Buffer
 from kernelcore._core.samples cimport Formula, Samples
+from kernelcore._core.simd cimport KC_LOOKUP
 from kernelcore._core.smo cimport FINISHED, Settings, Solver, now
 from kernelcore._core.tiles cimport Tiler
 from kernelcore._core.variables cimport Problem, Variables
@@ -36,7 +37,9 @@ OUTCOME = np.dtype([
 # than it costs to reorder the cached rows.
 cdef int64_t UNSHRUNK_ROWS = 2500
 
-cdef double INLINE_SECONDS = 2e-4  # a batch that ends so soon does not repay waking a thread
+# A batch that ends so soon does not repay waking a thread. Kernel values from outside mostly come
+# from BLAS, whose idle threads then hold the other cores for a time slice.
+cdef double INLINE_SECONDS = 2e-4, LOOKUP_INLINE_SECONDS = 5e-3
 
 cdef struct Worker:
     void *solver
@@ -71,7 +74,7 @@ cdef class Batch:
     cdef bint split, shrinking
     cdef int n_workers
     cdef int64_t chain_length, next_chain, waiting, finished  # the last two count variables
-    cdef double deadline
+    cdef double deadline, inline_seconds
     cdef list solvers
     cdef Buffer memory
     cdef Worker *workers
@@ -88,6 +91,8 @@ cdef class Batch:
         self.order, self.outcomes = order, outcomes.view(np.int8)
         self.magnitude, self.rounding = magnitude, rounding
         self.n_workers, self.deadline = workers, now() + seconds
+        self.inline_seconds = (
+            LOOKUP_INLINE_SECONDS if formula.raw.metric == KC_LOOKUP else INLINE_SECONDS)
         cdef int64_t chain, k
         for k in range(self.order.shape[0]):
             chain = self.order[k]
@@ -109,13 +114,13 @@ cdef class Batch:
 
     def step(self, double seconds):
         """Work for about this long. Return whether everything is solved."""
-        cdef double until = now() + seconds
+        cdef double until = now() + seconds, inline_until = now() + self.inline_seconds
         cdef int k, n_busy = 0
         # A team of one would make the solver's own teams nested.
         cdef bint alone = self.n_workers == 1
         if alone or self.next_chain == 0:
             with nogil:
-                n_busy = self._run(self.workers, until if alone else now() + INLINE_SECONDS)
+                n_busy = self._run(self.workers, until if alone else min(until, inline_until))
             if alone or not n_busy:
                 return not n_busy
         n_busy = 0

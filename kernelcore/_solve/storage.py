@@ -11,7 +11,7 @@ from kernelcore._solve.arrays import Doubles, Indices, Matrix, is_sparse, sample
 # A sparse tile pays when under this share of the values is non-zero.
 _SPARSE_SHARE = 0.35
 # Converting dense input pays only with enough rows on both sides, and enough features.
-_CONVERTED_ROWS, _CONVERTED_FEATURES = 64, 24
+_CONVERTED_ROWS, _CONVERTED_FEATURES = 200, 24
 _INDEXED_FEATURES = 2**18
 _FAR_OFFSET = 100  # in typical values
 

@@ -10,8 +10,8 @@ from kernelcore._solve.kernel import make_kernel
 from kernelcore._solve.operator import training_operator
 
 
-@pytest.mark.parametrize("cache_bytes", [0, 2**20])
-@pytest.mark.parametrize("n", [100, 300])
+@pytest.mark.parametrize("cache_bytes", [0, 2**22])
+@pytest.mark.parametrize("n", [100, 600])
 def test_a_function_may_reuse_its_result(n, cache_bytes):
     X, buffer = np.random.default_rng(0).normal(size=(n, 3)), np.empty(n * n)
 

@@ -172,8 +172,8 @@ def test_bad_precomputed_matrices_are_refused(Estimator):
 @every_estimator
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_callable_is_asked_once_for_each_entry_and_in_blocks(Estimator, classes):
-    X, y = problem(Estimator, 300, classes=classes)
-    K, asked, calls = naive_kernel(X, X), np.zeros((300, 300), dtype=int), []
+    X, y = problem(Estimator, 520, classes=classes)
+    K, asked, calls = naive_kernel(X, X), np.zeros((520, 520), dtype=int), []
 
     def kernel(A, B):
         calls.append(1)
@@ -182,12 +182,12 @@ def test_a_callable_is_asked_once_for_each_entry_and_in_blocks(Estimator, classe
 
     model = Estimator(kernel=kernel)
     model.set_params(**({"probability": True} if hasattr(model, "probability") else {}))
-    model.fit(list(range(300)), y)
+    model.fit(list(range(520)), y)
     assert asked.max() == 1
     asked[:] = 0
     model.predict(list(range(5)))
-    assert_array_equal(asked.sum(axis=0), 5 * np.isin(range(300), model.support_))
-    assert len(calls) <= 5  # two squares, a band, the check of symmetry, and the prediction
+    assert_array_equal(asked.sum(axis=0), 5 * np.isin(range(520), model.support_))
+    assert len(calls) <= 7  # three squares, two bands, the check of symmetry, and the prediction
 
 
 @every_estimator

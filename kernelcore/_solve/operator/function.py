@@ -55,14 +55,15 @@ class CallableOperator(KernelOperator):
         """Of K(X, X), in bands below the diagonal. Its squares are whole, and are checked."""
         n = self.shape[0]
         K = np.empty((n, n))
-        for start in range(0, n, _CALLABLE_BAND):
-            band = slice(start, min(start + _CALLABLE_BAND, n))
+        height = n if n <= 2 * _CALLABLE_BAND else _CALLABLE_BAND
+        for start in range(0, n, height):
+            band = slice(start, min(start + height, n))
             rows = _span(self.X, band)
             K[band, band] = square = _call(self.kernel, rows, rows)
             StoredOperator(square, 1).check_symmetric(np.arange(start, band.stop))
             if start:
                 K[band, :start] = _call(self.kernel, rows, _span(self.X, slice(0, start)))
-        if n > _CALLABLE_BAND:
+        if n > height:
             gram.mirror(K)
             self._check_mirrored(K)
         return StoredOperator(K, self.threads, owned=True)
@@ -70,7 +71,7 @@ class CallableOperator(KernelOperator):
     def _check_mirrored(self, K: Doubles) -> None:
         """Ask for a few of the values that were mirrored. None has been asked for before."""
         n = len(K)
-        edge = _CALLABLE_BAND * max(1, n // 2 // _CALLABLE_BAND)
+        edge = _CALLABLE_BAND * (n // 2 // _CALLABLE_BAND)
         rows, columns = sample_rows(np.arange(edge)), sample_rows(np.arange(edge, n))
         both = np.concatenate([rows, columns])
         square = K[np.ix_(both, both)]
